@@ -1,0 +1,17 @@
+"""Agents: each is a belief updater and a planner."""
+
+from .agent import Agent, make_agent
+from .kit import AgentKit, TrainingPlan, make_policy
+from .planner import Planner
+from .policy import Mind, Policy
+
+__all__ = [
+    "Agent",
+    "AgentKit",
+    "Mind",
+    "Planner",
+    "Policy",
+    "TrainingPlan",
+    "make_agent",
+    "make_policy",
+]

@@ -1,0 +1,128 @@
+"""An agent as an object, for a Gymnasium loop."""
+
+import os
+import secrets
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import gymnasium
+import jax
+from jaxtyping import Array, PRNGKeyArray
+
+from beliefgym.errors import InputError, require_seed
+
+from ..envs.adapter import CachesLeftOut
+from ..envs.single import WorldEnv
+from ..envs.spaces import checked, to_numpy
+from ..envs.task import Observation
+from ..world_models.inference import Report, Updater
+from ..world_models.inference.updater import Belief
+from ..world_models.model import State
+from ..world_models.trees import bind, make_key
+from .kit import make_policy
+from .policy import Mind, Policy
+
+AGENT_STREAM = 1
+"""An agent and a world with the same seed must not draw the same numbers."""
+
+
+def _first_act(
+    policy: Policy, key: PRNGKeyArray, observation: Observation, hidden: State
+) -> tuple[Mind, Array]:
+    return policy.decide(policy.start(key, observation, hidden), observation)
+
+
+def _next_act(
+    policy: Policy, mind: Mind, action: Array, observation: Observation, hidden: State
+) -> tuple[Mind, Array]:
+    return policy.decide(policy.observe(mind, action, observation, hidden), observation)
+
+
+@partial(jax.jit, static_argnames="count")
+def _sample(updater: Updater, key: PRNGKeyArray, belief: Belief, count: int) -> State:
+    return updater.sample(jax.random.fold_in(key, count), belief, count)
+
+
+class Agent(CachesLeftOut):
+    """Call `reset` before each episode, then `act` on each observation."""
+
+    def __init__(self, policy: Policy, seed: int | None, env: WorldEnv | None = None) -> None:
+        """Only an oracle is given `env`, from which it reads the hidden state."""
+        self.policy = policy
+        self._env = env
+        self._observation_space = policy.task.observation_space
+        self._action_space = policy.task.action_space
+        self._mind: Mind | None = None
+        self._action: Any = None
+        self.reset(secrets.randbits(63) if seed is None else seed)
+
+    @cached_property
+    def _first_act(self) -> Callable[..., Any]:
+        return bind(_first_act, self.policy)
+
+    @cached_property
+    def _next_act(self) -> Callable[..., Any]:
+        return bind(_next_act, self.policy)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the belief. Without a seed, the agent's random numbers go on where they were."""
+        if seed is not None:
+            require_seed(seed)
+            self._key = make_key(seed, AGENT_STREAM)
+        elif self._mind is not None:
+            self._key = self._mind.key
+        self._mind = None
+
+    def act(self, observation: Observation, last_action: Any = None) -> Any:
+        """Update the belief, then plan.
+
+        Give `last_action` if the world was stepped with something other than what `act` returned.
+        """
+        observation = checked(self._observation_space, observation, "observation")
+        hidden = None if self._env is None else self._env.hidden_state
+        if self._mind is None:
+            self._mind, self._action = self._first_act(self._key, observation, hidden)
+        else:
+            if last_action is not None:
+                self._action = checked(self._action_space, last_action, "last action")
+            self._mind, self._action = self._next_act(self._mind, self._action, observation, hidden)
+        return to_numpy(self._action_space, self._action)
+
+    @property
+    def belief(self) -> Belief:
+        """In the updater's own form; `None` before the first `act`, and for `random`."""
+        return None if self._mind is None else self._mind.belief
+
+    @property
+    def report(self) -> Report | None:
+        """The evidence for the last observation, and whether anything could explain it."""
+        return None if self._mind is None else self._mind.report
+
+    def sample(self, count: int) -> State:
+        """Equally weighted hidden states from the belief, as NumPy arrays, for any kind of belief."""
+        if self._mind is None or self.policy.updater is None:
+            raise InputError("The agent has no belief: it is `random`, or has not acted yet.")
+        return jax.device_get(_sample(self.policy.updater, self._mind.key, self.belief, count))
+
+
+def make_agent(
+    name: str,
+    env: gymnasium.Env,
+    seed: int | None = None,
+    budget: int | None = None,
+    weights: str | os.PathLike[str] | None = None,
+) -> Agent:
+    """An agent for a single beliefgym environment. It is not told of the environment's shift.
+
+    `budget` sets the effort of `bayes`, `hybrid` and `point`. `weights` is a file or a training
+    run for `amortized` and `hybrid`.
+    """
+    world_env = getattr(env, "unwrapped", None)
+    if not isinstance(world_env, WorldEnv):
+        raise InputError(
+            f"make_agent needs one environment from gymnasium.make('beliefgym/...'), not {env!r}. "
+            "For many at once, map make_policy's functions with jax.vmap."
+        )
+    policy = make_policy(name, world_env.world.name, world_env.nominal_task, budget, weights)
+    return Agent(policy, seed, world_env if policy.sees_hidden else None)

@@ -1,0 +1,111 @@
+"""What a world supplies so that all the agents can be built for it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from flax import nnx
+
+from beliefgym.errors import InputError, require_choice, require_integer
+from beliefgym.registry import World, find_world
+
+from ..envs.task import Task
+from ..world_models.inference import Updater
+from .network import BeliefNetwork
+from .planner import Planner, RandomPlanner
+from .policy import Policy
+from .updaters import Amortized, Oracle, PointEstimate
+from .weights import load_weights, weights_file
+
+BUDGETED_AGENTS = ("bayes", "hybrid", "point")
+NETWORK_AGENTS = ("amortized", "hybrid")
+MAX_BUDGET = 1_000_000
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    """Each round simulates fresh episodes under the network's own policy, then learns from them."""
+
+    rounds: int
+    episodes: int = 256
+    """Simulated in each round."""
+    steps: int = 48
+    """The length at which those episodes are cut."""
+    batch: int = 64
+    """Episodes in each gradient step."""
+    passes: int = 2
+    """How many times each round's episodes are learnt from."""
+    learning_rate: float = 3e-3
+    planner_samples: int = 4
+    """Fewer than at test time: cheaper, and the behaviour is more varied."""
+
+
+class AgentKit:
+    """A budget is a world's own measure of inference effort, such as a number of particles."""
+
+    shipped_weights: ClassVar[Path | None] = None
+    training: ClassVar[TrainingPlan] = TrainingPlan(rounds=200)
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def planner(self) -> Planner:
+        raise NotImplementedError
+
+    def bayes(self, budget: int | None) -> Updater:
+        raise NotImplementedError
+
+    def network(self, rngs: nnx.Rngs) -> BeliefNetwork:
+        """An untrained network."""
+        raise NotImplementedError
+
+    def hybrid(self, network: BeliefNetwork, budget: int | None) -> Updater:
+        raise NotImplementedError
+
+
+def make_policy(
+    agent: str,
+    world: str,
+    task: Task,
+    budget: int | None = None,
+    weights: str | os.PathLike[str] | None = None,
+) -> Policy:
+    """An agent as pure functions, for a world's unshifted task.
+
+    `weights` is a file or a training run; without it a network gets the world's shipped weights.
+    """
+    entry = find_world(world)
+    require_choice(f"agent for {world}", agent, entry.agents)
+    if budget is not None:
+        require_choice("agent with a budget", agent, BUDGETED_AGENTS)
+        require_integer("budget", budget, 1, MAX_BUDGET)
+    if weights is not None:
+        require_choice("agent with weights", agent, NETWORK_AGENTS)
+    if agent == "random":
+        return Policy(task, None, RandomPlanner(0, task))
+
+    kit: AgentKit = entry.load("kit")(task)
+    updaters = {
+        "oracle": Oracle,
+        "bayes": lambda: kit.bayes(budget),
+        "point": lambda: PointEstimate(kit.bayes(budget), task.model),
+        "amortized": lambda: Amortized(_trained_network(entry, kit, weights)),
+        "hybrid": lambda: kit.hybrid(_trained_network(entry, kit, weights), budget),
+    }
+    return Policy(task, updaters[agent](), kit.planner())
+
+
+def find_weights(world: World, weights: str | os.PathLike[str] | None) -> Path:
+    """The weights file that was asked for, or else the shipped one."""
+    path = world.load("kit").shipped_weights if weights is None else weights_file(Path(weights))
+    if path is None:
+        raise InputError(f"No weights ship for {world.name}. Make some with `beliefgym train`.")
+    return path
+
+
+def _trained_network(
+    world: World, kit: AgentKit, weights: str | os.PathLike[str] | None
+) -> BeliefNetwork:
+    blank = nnx.eval_shape(lambda: kit.network(nnx.Rngs(0)))
+    return load_weights(find_weights(world, weights), blank, world.gym_id, kit.task.settings)

@@ -1,0 +1,1 @@
+"""The agents of `localize`: planner, network and inference settings."""

@@ -1,0 +1,36 @@
+"""What a planner must provide."""
+
+from typing import Any
+
+from jaxtyping import Array, PRNGKeyArray
+
+from ..envs.spaces import sample_action
+from ..envs.task import Observation, Task
+from ..world_models import Struct, static
+from ..world_models.inference import Particles
+
+
+class Planner(Struct):
+    """Chooses an action from weighted states. It cannot tell which updater gave them."""
+
+    samples: int = static()
+    """How many states it asks for, from a belief that is not an exact table."""
+
+    def start(self) -> Any:
+        """What it carries between steps, such as a plan to refine. By default, nothing."""
+        return ()
+
+    def plan(
+        self, key: PRNGKeyArray, carried: Any, hypotheses: Particles, observation: Observation
+    ) -> tuple[Any, Array]:
+        """What to carry on, and the action."""
+        raise NotImplementedError
+
+
+class RandomPlanner(Planner):
+    task: Task
+
+    def plan(
+        self, key: PRNGKeyArray, carried: Any, hypotheses: Any, observation: Observation
+    ) -> tuple[Any, Array]:
+        return carried, sample_action(key, self.task.action_space)

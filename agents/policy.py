@@ -1,0 +1,68 @@
+"""An agent as pure functions, for `jit`, `vmap` and `scan`."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from ..envs.spaces import cast_to_space, zero_action
+from ..envs.task import Observation, Task
+from ..world_models import Evidence, Struct
+from ..world_models.inference import Report, Updater
+from ..world_models.inference.updater import Belief, make_report
+from ..world_models.model import State
+from .planner import Planner
+from .updaters import Oracle
+
+
+class Mind(NamedTuple):
+    """All that an agent carries from step to step."""
+
+    key: PRNGKeyArray
+    belief: Belief
+    report: Report
+    """On the last update."""
+    plan: Any
+
+
+class Policy(Struct):
+    """`start`, then `decide` and `observe` in turn. Only an oracle is to be given `hidden`."""
+
+    task: Task
+    """Unshifted: the world as the agent believes it to be."""
+    updater: Updater | None
+    planner: Planner
+
+    @property
+    def sees_hidden(self) -> bool:
+        return isinstance(self.updater, Oracle)
+
+    def start(self, key: PRNGKeyArray, observation: Observation, hidden: State = None) -> Mind:
+        key, start_key = jax.random.split(key)
+        if self.updater is None:
+            return Mind(key, None, make_report(), self.planner.start())
+        evidence = self._evidence(observation, zero_action(self.task.action_space), hidden)
+        return Mind(key, *self.updater.start(start_key, evidence), self.planner.start())
+
+    def observe(
+        self, mind: Mind, action: Array, observation: Observation, hidden: State = None
+    ) -> Mind:
+        """Take in what followed `action`, which need not be the one that the agent chose."""
+        if self.updater is None:
+            return mind
+        key, update_key = jax.random.split(mind.key)
+        evidence = self._evidence(observation, action, hidden)
+        return Mind(key, *self.updater.update(update_key, mind.belief, evidence), mind.plan)
+
+    def decide(self, mind: Mind, observation: Observation) -> tuple[Mind, Array]:
+        key, sample_key, plan_key = jax.random.split(mind.key, 3)
+        hypotheses: Any = None
+        if self.updater is not None:
+            hypotheses = self.updater.hypotheses(sample_key, mind.belief, self.planner.samples)
+        plan, action = self.planner.plan(plan_key, mind.plan, hypotheses, observation)
+        return mind._replace(key=key, plan=plan), cast_to_space(self.task.action_space, action)
+
+    def _evidence(self, observation: Observation, action: Any, hidden: State) -> Evidence:
+        evidence = self.task.evidence(observation, jnp.asarray(action))
+        return evidence._replace(reading=hidden) if self.sees_hidden else evidence

@@ -1,0 +1,125 @@
+"""The updaters of `oracle`, `point` and `amortized`, and the proposal of `hybrid`."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..world_models import Evidence, WorldModel, static
+from ..world_models.inference import FromPrior, Particles, Proposal, Report, Updater
+from ..world_models.inference.particles import equally_weighted, most_probable
+from ..world_models.inference.updater import Belief, make_report
+from ..world_models.model import State
+from ..world_models.trees import select
+from .network import BeliefNetwork, Memory
+
+
+class _Certain(Updater):
+    """A belief that is one state."""
+
+    def state(self, key: PRNGKeyArray, belief: Belief) -> State:
+        raise NotImplementedError
+
+    def sample(self, key: PRNGKeyArray, belief: Belief, count: int) -> State:
+        return jax.tree.map(lambda leaf: jnp.repeat(leaf[None], count, 0), self.state(key, belief))
+
+    def hypotheses(self, key: PRNGKeyArray, belief: Belief, count: int) -> Particles:
+        return equally_weighted(self.sample(key, belief, 1))
+
+
+class Oracle(_Certain):
+    """Is handed the hidden state in place of a reading."""
+
+    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[State, Report]:
+        return evidence.reading, make_report()
+
+    def update(self, key: PRNGKeyArray, belief: State, evidence: Evidence) -> tuple[State, Report]:
+        return self.start(key, evidence)
+
+    def state(self, key: PRNGKeyArray, belief: State) -> State:
+        return belief
+
+
+class PointEstimate(_Certain):
+    """Keeps another updater's whole belief, but gives out only its most probable state."""
+
+    updater: Updater
+    model: WorldModel
+
+    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Belief, Report]:
+        return self.updater.start(key, evidence)
+
+    def update(
+        self, key: PRNGKeyArray, belief: Belief, evidence: Evidence
+    ) -> tuple[Belief, Report]:
+        return self.updater.update(key, belief, evidence)
+
+    def state(self, key: PRNGKeyArray, belief: Belief) -> State:
+        return most_probable(key, self.updater.particles(belief), self.model.queries.values())
+
+
+class Amortized(Updater):
+    """The belief is a network's memory."""
+
+    network: BeliefNetwork
+
+    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Memory, Report]:
+        return self.update(key, self.network.blank_memory(), evidence)
+
+    def update(
+        self, key: PRNGKeyArray, belief: Memory, evidence: Evidence
+    ) -> tuple[Memory, Report]:
+        return self.network.advance(belief, evidence), make_report()
+
+    def sample(self, key: PRNGKeyArray, belief: Memory, count: int) -> State:
+        return self.network.sample(key, belief, count)
+
+
+class FromNetwork(Proposal):
+    """Draws what the network makes of this one reading, for a sampler that starts afresh.
+
+    A share of the draws comes from the prior, so the weights stay bounded where the network is
+    confidently wrong, and the sampler's target is the model's posterior whatever the network says.
+    """
+
+    network: BeliefNetwork
+    prior: FromPrior
+    """Also supplies the moves."""
+    prior_share: float = static(default=0.1)
+
+    def _memory(self, evidence: Evidence) -> Memory:
+        return self.network.advance(self.network.blank_memory(), evidence)
+
+    def draw(
+        self, model: WorldModel, key: PRNGKeyArray, parents: None, evidence: Evidence, count: int
+    ) -> State:
+        source_key, prior_key, network_key = jax.random.split(key, 3)
+        return select(
+            jax.random.bernoulli(source_key, self.prior_share, (count,)),
+            self.prior.draw(model, prior_key, None, evidence, count),
+            self.network.sample(network_key, self._memory(evidence), count),
+        )
+
+    def log_densities(
+        self, model: WorldModel, states: State, parents: None, evidence: Evidence
+    ) -> Float[Array, " states"]:
+        by_network = jax.vmap(self.network.log_density, (None, 0))(self._memory(evidence), states)
+        return jnp.logaddexp(
+            math.log(self.prior_share) + self.prior.log_densities(model, states, None, evidence),
+            math.log1p(-self.prior_share) + by_network,
+        )
+
+    def log_ratios(
+        self, model: WorldModel, states: State, parents: None, evidence: Evidence
+    ) -> Float[Array, " states"]:
+        return (
+            self.prior.log_densities(model, states, None, evidence)
+            + model.log_likelihoods(states, evidence)
+            - self.log_densities(model, states, None, evidence)
+        )
+
+    def perturb(
+        self, model: WorldModel, key: PRNGKeyArray, states: State, parents: None, evidence: Evidence
+    ) -> State:
+        return self.prior.perturb(model, key, states, None, evidence)

@@ -1,0 +1,89 @@
+"""The list of worlds. Entries name their parts by import string, so reading it imports no JAX."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any
+
+import gymnasium
+
+from .errors import InputError, require_choice
+
+AGENTS = {
+    "bayes": "online inference in the generative model; no training",
+    "amortized": "a network trained on that model's simulations",
+    "hybrid": "the network proposes, the model weighs and refines",
+    "point": "only the most probable state of bayes",
+    "oracle": "the true hidden state: the ceiling",
+    "random": "random actions: the floor",
+}
+
+
+@dataclass(frozen=True)
+class World:
+    """All that shared code knows of a world. Import strings read `"package.module:name"`."""
+
+    name: str
+    """As the command line calls it."""
+    gym_id: str
+    """As `gymnasium.make` calls it."""
+    summary: str
+    options: str
+    """A dataclass of what `gymnasium.make` and the command line may set."""
+    task: str
+    """A function from those options to a `Task`, which holds the world's model."""
+    kit: str
+    """The `AgentKit` subclass that builds the world's updaters and planner."""
+    shifts: Mapping[str, str] = field(default_factory=dict)
+    """What each shift other than `none` does. `bench --quick` runs the first."""
+    agents: tuple[str, ...] = tuple(AGENTS)
+    painter: str | None = None
+    """The `Painter` subclass that draws the true world."""
+    viewer: str | None = None
+    """The `Viewer` subclass that gives `play` its keys and draws the belief."""
+    infer: Mapping[str, str] = field(default_factory=dict)
+    """For each kind of `beliefgym infer`, the function that runs it on a user's files."""
+
+    @property
+    def shift_names(self) -> tuple[str, ...]:
+        return ("none", *self.shifts)
+
+    def load(self, part: str) -> Any:
+        """Import the object that the field `part` names."""
+        target = getattr(self, part)
+        if target is None:
+            raise InputError(f"The world {self.name!r} has no {part}.")
+        return resolve_name(target)
+
+
+_worlds: dict[str, World] = {}
+
+
+def register(world: World) -> None:
+    """Make a world known to the command line, to `make_agent` and to Gymnasium."""
+    if world.name in _worlds:
+        raise InputError(f"A world named {world.name!r} is already registered.")
+    _worlds[world.name] = world
+    gymnasium.register(
+        world.gym_id,
+        entry_point="beliefgym.envs.single:WorldEnv",
+        vector_entry_point="beliefgym.envs.vector:VectorWorldEnv",
+        kwargs={"world": world.name},
+    )
+
+
+def register_installed() -> None:
+    """Register each `World` that an installed package names under `beliefgym.worlds`."""
+    for entry in entry_points(group="beliefgym.worlds"):
+        register(entry.load())
+
+
+def worlds() -> tuple[World, ...]:
+    """Every registered world, in the order of registration."""
+    return tuple(_worlds.values())
+
+
+def find_world(name: str) -> World:
+    require_choice("world", name, _worlds)
+    return _worlds[name]

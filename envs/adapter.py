@@ -1,0 +1,70 @@
+"""What the single and the vector Gymnasium adapters have in common."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from jaxtyping import UInt8
+
+from beliefgym.errors import InputError, require_choice
+from beliefgym.registry import find_world
+
+from .episode import Episode
+from .task import make_task
+
+RENDER_METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 10}
+
+
+class CachesLeftOut:
+    """Copies and pickles omit compiled functions and drawing surfaces, and remake them on demand."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in self.__dict__.items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+
+
+class Adapter(CachesLeftOut):
+    """Holds a world's tasks and its running episode."""
+
+    def __init__(
+        self, world: str, shift: str, render_mode: str | None, options: dict[str, Any]
+    ) -> None:
+        self.world = find_world(world)
+        require_choice(f"shift of {world}", shift, self.world.shift_names)
+        if render_mode is not None:
+            require_choice("render_mode", render_mode, RENDER_METADATA["render_modes"])
+        self.render_mode = render_mode
+        self.shift = shift
+        self.options = options
+        self.nominal_task = make_task(world, **options)
+        """The world as agents believe it to be."""
+        self.task = self.nominal_task if shift == "none" else self.nominal_task.shifted(shift)
+        """The true world."""
+        self._episode: Episode | None = None
+
+    @property
+    def episode(self) -> Episode:
+        if self._episode is None:
+            raise ResetNeeded("Call reset() before using the environment.")
+        return self._episode
+
+    @property
+    def hidden_state(self) -> Any:
+        """The model's true state, for oracles and for scoring."""
+        return self.task.hidden(self.episode.state)
+
+    @cached_property
+    def painter(self) -> Any:
+        return self.world.load("painter")(self.task)
+
+    def _frame(self, state: Any) -> UInt8[np.ndarray, "height width 3"]:
+        return self.painter.frame(state)
+
+    def _refuse_reset_options(self, options: dict[str, Any] | None) -> None:
+        if options:
+            names = ", ".join(map(repr, options))
+            raise InputError(f"reset() takes no option {names}. Give options to gymnasium.make.")

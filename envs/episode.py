@@ -1,0 +1,50 @@
+"""Any task with its random key and its clock: the pure functions behind every interface."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from .spaces import cast_to_space
+from .task import Observation, Task
+
+
+class Episode(NamedTuple):
+    key: PRNGKeyArray
+    state: Any
+    steps: Int[Array, ""]
+
+
+class Timestep(NamedTuple):
+    observation: Observation
+    reward: Float[Array, ""]
+    terminated: Bool[Array, ""]
+    truncated: Bool[Array, ""]
+
+
+def begin(task: Task, key: PRNGKeyArray) -> tuple[Episode, Observation]:
+    key, reset_key = jax.random.split(key)
+    state, observation = task.reset(reset_key)
+    episode = Episode(key, _strongly_typed(state), jnp.zeros((), jnp.int32))
+    return episode, cast_to_space(task.observation_space, observation)
+
+
+def advance(task: Task, episode: Episode, action: Array) -> tuple[Episode, Timestep]:
+    key, step_key = jax.random.split(episode.key)
+    state, observation, reward, terminated = task.step(step_key, episode.state, action)
+    steps = episode.steps + 1
+    terminated = jnp.asarray(terminated, bool)
+    timestep = Timestep(
+        cast_to_space(task.observation_space, observation),
+        jnp.asarray(reward, jnp.float32),
+        terminated,
+        (steps >= task.horizon) & ~terminated,
+    )
+    state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, episode.state)
+    return Episode(key, state, steps), timestep
+
+
+def _strongly_typed(tree: Any) -> Any:
+    """Python numbers in a first state would make the second step compile again."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)

@@ -1,0 +1,1 @@
+"""The `localize` world: its options, task and drawing."""

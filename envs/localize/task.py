@@ -1,0 +1,194 @@
+"""The `localize` task: visit one goal after another without hitting a wall."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from ...world_models import Evidence, static
+from ...world_models.localize import Given, LocalizeModel, Reading, is_at, make_model
+from ...world_models.planar.geometry import Pose, arc
+from ...world_models.planar.plan import FloorPlan
+from ...world_models.planar.raycast import ranges_to_discs
+from ...world_models.planar.robot import Robot
+from ...world_models.planar.sensor import Quality
+from ...world_models.trees import select
+from ..planar.plans import load_plan
+from ..task import Outcome, Task
+from .options import LocalizeOptions
+from .sites import goal_sites, look_alikes
+
+MAX_DISTANCE = 0.5
+"""Metres a step: one metre a second, deciding twice a second."""
+MAX_TURN = 0.8
+"""Radians a step."""
+GOAL_REWARD = 1.0
+BUMP_REWARD = -0.25
+"""A bump costs about what seven wasted steps do, so care pays but standing still does not."""
+
+_WHEEL_RESPONSE = 0.05
+"""The relative error with which the wheels turn as commanded. Odometry counts it."""
+_CLUTTER_DISCS = 24
+
+
+class LocalizeState(NamedTuple):
+    robot: Robot
+    goal: Int[Array, ""]
+    """An index into the task's sites."""
+    arrived: Bool[Array, ""]
+    """The goal was reached on this step; the next step brings another."""
+    clutter: Float[Array, "3 discs"]
+    """x, y and radius of things that block beams but not the robot."""
+    ranges: Float[Array, " beams"]
+    """The last scan, for drawing."""
+
+
+class LocalizeTask(Task):
+    """See docs/localize.md."""
+
+    model: LocalizeModel
+    plan: FloorPlan = static()
+    field_of_view: float = static()
+    sites: Float[Array, "sites 2"]
+    """Where goals can be."""
+    look_alikes: Float[Array, "sites 2"]
+    """For each site, the distant spot that looks most like it. Set by the `wrong-room` shift."""
+    told_share: float = 0.2
+    """The share of episodes that begin with a hint."""
+    is_misled: bool = False
+    clutter_radius: float = 0.0
+
+    @property
+    def observation_space(self) -> spaces.Dict:
+        def box(low: Any, high: Any) -> spaces.Box:
+            return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
+
+        beams, most = len(self.model.lidar.angles), 2 * np.array([MAX_DISTANCE] * 2 + [MAX_TURN])
+        return spaces.Dict(
+            ranges=box([0] * beams, [self.model.lidar.max_range] * beams),
+            odometry=box(-most, most),
+            switches=box([0, 0], [1, 1]),
+            goal=box([0, 0], self.plan.size),
+            hint=box([0, 0, 0], [*self.plan.size, 1]),
+        )
+
+    @property
+    def action_space(self) -> spaces.Box:
+        """Forward speed and leftward turn, as shares of the greatest."""
+        return spaces.Box(-1.0, 1.0, (2,), np.float32)
+
+    def reset(self, key: PRNGKeyArray) -> tuple[LocalizeState, dict[str, Array]]:
+        robot_key, goal_key, told_key, lie_key, clutter_key, sense_key = jax.random.split(key, 6)
+        robot = self.model.sample_prior(robot_key, None)
+        goal = jax.random.randint(goal_key, (), 0, len(self.sites))
+        told = jax.random.bernoulli(told_key, self.told_share)
+
+        site = jax.random.randint(lie_key, (), 0, len(self.sites))
+        at_site = Pose(self.sites[site, 0], self.sites[site, 1], robot.pose.theta)
+        robot = robot._replace(pose=select(self.is_misled, at_site, robot.pose))
+
+        spots = self.model.floor.sample(clutter_key, (_CLUTTER_DISCS,))
+        clutter = jnp.stack([spots.x, spots.y, jnp.full(_CLUTTER_DISCS, self.clutter_radius)])
+        given = Given(Pose(0.0, 0.0, 0.0), self.sites[goal], told)
+        reading = self._sense(sense_key, robot, given, clutter)
+        lie = jnp.where(self.is_misled, self.look_alikes[site], reading.hint)
+        state = LocalizeState(robot, goal, jnp.array(False), clutter, reading.ranges)
+        return state, self._observation(given, reading._replace(hint=lie))
+
+    def step(self, key: PRNGKeyArray, state: LocalizeState, action: Array) -> Outcome:
+        wheel_key, goal_key, move_key, kidnap_key, drop_key, sense_key = jax.random.split(key, 6)
+        response = 1 + _WHEEL_RESPONSE * jax.random.normal(wheel_key, (2,)).clip(-4, 4)
+        onward = jax.random.randint(goal_key, (), 1, len(self.sites))
+        goal = (state.goal + state.arrived * onward) % len(self.sites)
+        given = Given(commanded_motion(action * response), self.sites[goal], jnp.array(False))
+
+        robot = select(
+            jax.random.bernoulli(kidnap_key, self.model.restart_rate),
+            self.model.sample_prior(drop_key, given),
+            self.model.sample_transition(move_key, state.robot, given),
+        )
+        reading = self._sense(sense_key, robot, given, state.clutter)
+        arrived = is_at(robot.pose, given.goal)
+        return Outcome(
+            LocalizeState(robot, goal, arrived, state.clutter, reading.ranges),
+            self._observation(given, reading),
+            GOAL_REWARD * arrived + BUMP_REWARD * robot.bumped,
+            jnp.array(False),
+        )
+
+    def hidden(self, state: LocalizeState) -> Robot:
+        return state.robot
+
+    def evidence(self, observation: dict[str, Array], action: Array) -> Evidence:
+        bumper, beacon = observation["switches"] > 0.5
+        hint = observation["hint"]
+        return Evidence(
+            Given(Pose(*observation["odometry"]), observation["goal"], hint[2] > 0.5),
+            Reading(observation["ranges"], bumper, beacon, hint[:2]),
+        )
+
+    def shifted(self, shift: str) -> Self:
+        model = self.model
+        match shift:
+            case "kidnap":
+                return self.replace(model=model.replace(restart_rate=0.01))
+            case "slip":
+                wheels = jax.tree.map(lambda scale: 3 * scale, model.wheels).replace(veer=0.1)
+                return self.replace(model=model.replace(wheels=wheels))
+            case "noisy-sensor":
+                log_noise, outlier_logit = model.health.healthy.centre
+                worse = Quality(log_noise + math.log(2.5), outlier_logit + 2.0)
+                health = model.health.replace(healthy=model.health.healthy._replace(centre=worse))
+                return self.replace(model=model.replace(health=health))
+            case "clutter":
+                return self.replace(clutter_radius=0.25)
+            case "wrong-room":
+                decoys = jnp.asarray(look_alikes(model, np.asarray(self.sites)))
+                return self.replace(told_share=1.0, is_misled=True, look_alikes=decoys)
+        raise NotImplementedError(shift)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "map": self.plan.digest,
+            "beams": len(self.model.lidar.angles),
+            "field_of_view": self.field_of_view,
+            "max_range": self.model.lidar.max_range,
+        }
+
+    def _sense(
+        self, key: PRNGKeyArray, robot: Robot, given: Given, clutter: Float[Array, "3 discs"]
+    ) -> Reading:
+        # The branch depends on the task alone, so it stays a real one when episodes are batched.
+        angles = self.model.lidar.angles
+        unmapped = jax.lax.cond(
+            self.clutter_radius > 0,
+            lambda: ranges_to_discs(robot.pose, angles, clutter).astype(float),
+            lambda: jnp.full(len(angles), jnp.inf, float),
+        )
+        return self.model.sample_reading(key, robot, given, unmapped)
+
+    def _observation(self, given: Given, reading: Reading) -> dict[str, Array]:
+        return {
+            "ranges": reading.ranges,
+            "odometry": jnp.stack(given.odometry),
+            "switches": jnp.stack([reading.bumper, reading.beacon]),
+            "goal": given.goal,
+            "hint": jnp.append(jnp.clip(reading.hint, 0, np.array(self.plan.size)), given.told),
+        }
+
+
+def commanded_motion(action: Float[Array, "2 *batch"]) -> Pose:
+    return arc(MAX_DISTANCE * action[0], MAX_TURN * action[1])
+
+
+def make_task(options: LocalizeOptions) -> LocalizeTask:
+    plan = load_plan(options.map)
+    field_of_view, max_range = float(options.field_of_view), float(options.max_range)
+    model = make_model(plan, int(options.beams), math.radians(field_of_view), max_range)
+    sites = jnp.asarray(goal_sites(model))
+    return LocalizeTask(model, int(options.horizon), plan, field_of_view, sites, sites)

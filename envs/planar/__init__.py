@@ -1,0 +1,1 @@
+"""Floor plans, laser logs and drawing for the worlds of a wheeled robot."""

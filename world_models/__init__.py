@@ -1,0 +1,17 @@
+"""Each world's generative model, and inference that knows no world. Pure JAX."""
+
+from .model import Evidence, FiniteModel, WorldModel
+from .queries import Categorical, Continuous, Query
+from .trees import Struct, make_key, static
+
+__all__ = [
+    "Categorical",
+    "Continuous",
+    "Evidence",
+    "FiniteModel",
+    "Query",
+    "Struct",
+    "WorldModel",
+    "make_key",
+    "static",
+]

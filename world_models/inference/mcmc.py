@@ -1,0 +1,111 @@
+"""Random-walk Metropolis on many chains at once, and an updater made of it alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from ..model import Evidence, State, WorldModel
+from ..trees import select, static
+from .particles import IMPOSSIBLE, Particles, equally_weighted, floor_impossible
+from .proposals import FromPrior
+from .updater import Report, Updater, make_report
+
+
+class Chains(NamedTuple):
+    """States, with the two factors of a tempered density: base times ratio ** temperature."""
+
+    states: State
+    log_base: Float[Array, " chains"]
+    log_ratio: Float[Array, " chains"]
+
+
+def metropolis(
+    key: PRNGKeyArray,
+    chains: Chains,
+    evaluate: Callable[[State], Chains],
+    perturb: Callable[[PRNGKeyArray, State], State],
+    temperatures: Float[Array, " moves"],
+) -> Chains:
+    """One move of every chain at each temperature, each leaving its tempered density invariant.
+
+    `perturb` must be symmetric. Both functions take the whole batch, so a model can use its
+    batched kernel and draw all its noise at once, which a kernel mapped over chains cannot.
+    """
+
+    def move(chains: Chains, step: tuple[PRNGKeyArray, Array]) -> tuple[Chains, None]:
+        key, temperature = step
+        perturb_key, accept_key = jax.random.split(key)
+        proposed = evaluate(perturb(perturb_key, chains.states))
+        log_gain = proposed.log_base - chains.log_base
+        log_gain += temperature * (proposed.log_ratio - chains.log_ratio)
+        accepted = jnp.log(jax.random.uniform(accept_key, log_gain.shape)) < log_gain
+        return select(accepted, proposed, chains), None
+
+    return jax.lax.scan(move, chains, (jax.random.split(key, len(temperatures)), temperatures))[0]
+
+
+class ChainBelief(NamedTuple):
+    states: State
+    history: Evidence
+    """Every step's evidence along a leading axis, padded with copies of the first."""
+    used: Bool[Array, " readings"]
+    """Which of those the chains condition on."""
+    count: Int[Array, ""]
+
+
+class ChainUpdater(Updater):
+    """The posterior of a state that never changes, such as the scene in a still image.
+
+    Chains start from the proposal and are annealed into the posterior over the first half of
+    their moves. Each further reading is added to their target, and they go on from where they are.
+    """
+
+    model: WorldModel
+    proposal: FromPrior
+    chains: int = static()
+    moves: int = static()
+    max_readings: int = static(default=1)
+    """Readings past this many take the place of the oldest."""
+
+    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[ChainBelief, Report]:
+        draw_key, move_key = jax.random.split(key)
+        belief = ChainBelief(
+            self.proposal.draw(self.model, draw_key, None, evidence, self.chains),
+            jax.tree.map(lambda leaf: jnp.stack([leaf] * self.max_readings), evidence),
+            jnp.zeros(self.max_readings, bool),
+            jnp.zeros((), jnp.int32),
+        )
+        return self.update(move_key, belief, evidence)
+
+    def update(
+        self, key: PRNGKeyArray, belief: ChainBelief, evidence: Evidence
+    ) -> tuple[ChainBelief, Report]:
+        slot = belief.count % self.max_readings
+        earlier = belief.used.at[slot].set(False)
+
+        def evaluate(states: State) -> Chains:
+            by_reading = jax.vmap(self.model.log_likelihoods, (None, 0))(states, belief.history)
+            log_base = jax.vmap(self.model.prior_log_density, (0, None))(states, evidence.given)
+            log_base += by_reading.sum(0, where=earlier[:, None])
+            log_ratio = self.model.log_likelihoods(states, evidence)
+            return Chains(states, floor_impossible(log_base), floor_impossible(log_ratio))
+
+        def perturb(key: PRNGKeyArray, states: State) -> State:
+            return self.proposal.perturb(self.model, key, states, None, evidence)
+
+        temperatures = jnp.minimum(jnp.geomspace(1e-3, 1e3, self.moves), 1.0)
+        chains = metropolis(key, evaluate(belief.states), evaluate, perturb, temperatures)
+        unexplained = ~jnp.any(chains.log_ratio > IMPOSSIBLE)
+        history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
+        used = earlier.at[slot].set(~unexplained)
+        evaluations = self.chains * (self.moves + 1) * (self.max_readings + 1)
+        return (
+            ChainBelief(chains.states, history, used, belief.count + 1),
+            make_report(unexplained=unexplained, evaluations=evaluations),
+        )
+
+    def particles(self, belief: ChainBelief) -> Particles:
+        return equally_weighted(belief.states)

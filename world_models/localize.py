@@ -1,0 +1,157 @@
+"""The generative model of `localize`: a round robot with a cheap lidar on a known floor plan."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from beliefgym.errors import InputError
+from .model import Evidence
+from .planar.geometry import Pose
+from .planar.grids import Grid, Region
+from .planar.lidar import Lidar
+from .planar.plan import FREE, FloorPlan, cells_from, label_regions
+from .planar.raycast import MAX_SIDE_CELLS, RangeTable
+from .planar.robot import Robot, RobotModel, log_chance
+from .planar.sensor import Quality, QualityGaussian, SensorHealth, quality_of
+from .planar.wheels import Wheels
+
+ROBOT_RADIUS = 0.2
+GOAL_RADIUS = 0.4
+HINT_NOISE = 0.5
+"""Metres: being told the starting place names the room, not the spot."""
+SWITCH_ERROR = 0.002
+"""How often the bumper or the goal's beacon reads wrong."""
+MAX_FREE_AREA = 5000.0
+"""Square metres. The range table takes about 50 kB for each."""
+
+_CELL = 0.05
+_PATH_CHECKS = 4
+
+LIDAR_HEALTH = SensorHealth(
+    healthy=QualityGaussian(quality_of(noise=0.1, outlier_share=0.04), Quality(0.2, 0.4)),
+    renewed=QualityGaussian(quality_of(noise=0.15, outlier_share=0.25), Quality(0.7, 1.5)),
+)
+
+
+class Given(NamedTuple):
+    odometry: Pose
+    """The motion that the wheels counted."""
+    goal: Float[Array, "2"]
+    told: Bool[Array, ""]
+    """Whether this step comes with a hint."""
+
+
+class Reading(NamedTuple):
+    ranges: Float[Array, " beams"]
+    bumper: Bool[Array, ""]
+    beacon: Bool[Array, ""]
+    """The goal is within `GOAL_RADIUS`."""
+    hint: Float[Array, "2"]
+    """Roughly where the robot is, if it is told."""
+
+
+class LocalizeModel(RobotModel):
+    """See docs/localize.md for the model in words."""
+
+    clearance: Grid
+    """Metres to the nearest wall."""
+    table: RangeTable
+    lidar: Lidar
+    restart_rate: float = 1e-9
+    """The chance a step that the robot is carried off, and its state drawn from the prior."""
+
+    def drive(self, pose: Pose, motion: Pose) -> tuple[Pose, Bool[Array, "*batch"]]:
+        """A robot whose path meets a wall turns, but stays where it was."""
+        end = pose.compose(motion)
+        # Beyond this length the checks would be far enough apart to miss a thin wall.
+        bumped = motion.x**2 + motion.y**2 > (2 * ROBOT_RADIUS * _PATH_CHECKS) ** 2
+        for x, y in path_points(pose, end):
+            bumped |= ~self.floor.contains(x, y)
+        stopped = Pose(jnp.where(bumped, pose.x, end.x), jnp.where(bumped, pose.y, end.y), end.theta)
+        return stopped, bumped
+
+    def sample_reading(
+        self,
+        key: PRNGKeyArray,
+        state: Robot,
+        given: Given,
+        unmapped: Float[Array, " beams"] | float = jnp.inf,
+    ) -> Reading:
+        """`unmapped` is each beam's range to things that the plan does not show."""
+        lidar_key, switch_key, hint_key = jax.random.split(key, 3)
+        true_ranges = jnp.minimum(self.table.ranges(state.pose, self.lidar.angles), unmapped)
+        wrong_bumper, wrong_beacon = jax.random.bernoulli(switch_key, SWITCH_ERROR, (2,))
+        hint = jnp.stack(state.pose[:2]) + HINT_NOISE * jax.random.normal(hint_key, (2,))
+        return Reading(
+            self.lidar.sample(lidar_key, true_ranges, state.quality),
+            state.bumped ^ wrong_bumper,
+            is_at(state.pose, given.goal) ^ wrong_beacon,
+            jnp.where(given.told, hint, 0.0),
+        )
+
+    def log_likelihood(self, state: Robot, evidence: Evidence) -> Float[Array, "*batch"]:
+        given, reading = evidence
+        true_ranges = self.table.ranges(state.pose, self.lidar.angles)
+        off_hint = squared_distance(state.pose, reading.hint) / HINT_NOISE**2
+        return (
+            self.lidar.log_likelihood(reading.ranges, true_ranges, state.quality)
+            + log_chance(reading.bumper != state.bumped, SWITCH_ERROR)
+            + log_chance(reading.beacon != is_at(state.pose, given.goal), SWITCH_ERROR)
+            + jnp.where(given.told, -0.5 * off_hint - np.log(2 * np.pi * HINT_NOISE**2).item(), 0.0)
+        )
+
+    def typical_log_likelihood(self, evidence: Evidence) -> Float[Array, ""]:
+        return self.lidar.typical_log_likelihood(evidence.reading.ranges, self.health.healthy.centre)
+
+
+def path_points(start: Pose, end: Pose) -> list[tuple[Array, Array]]:
+    """The points at which a step is checked against the walls. The last is exactly its end."""
+    shares_left = np.arange(_PATH_CHECKS)[::-1] / _PATH_CHECKS
+    return [
+        (end.x + left * (start.x - end.x), end.y + left * (start.y - end.y))
+        for left in shares_left.tolist()
+    ]
+
+
+def squared_distance(pose: Pose, point: Float[Array, "2"]) -> Float[Array, "*batch"]:
+    return (pose.x - point[0]) ** 2 + (pose.y - point[1]) ** 2
+
+
+def is_at(pose: Pose, goal: Float[Array, "2"]) -> Bool[Array, "*batch"]:
+    return squared_distance(pose, goal) < GOAL_RADIUS**2
+
+
+@lru_cache(maxsize=4)
+def make_model(plan: FloorPlan, beams: int, field_of_view: float, max_range: float) -> LocalizeModel:
+    """The model of a plan, for a lidar that spreads its beams over `field_of_view` radians.
+
+    Unknown cells count as walls, and the robot lives in the largest region that it can cross.
+    """
+    if plan.free_area > MAX_FREE_AREA or max(plan.size) > MAX_SIDE_CELLS * _CELL * 0.75:
+        raise InputError(
+            f"The map is {plan.size[0]:.0f} m by {plan.size[1]:.0f} m with {plan.free_area:,.0f} m² "
+            f"of free floor. The limits are 300 m a side and {MAX_FREE_AREA:,.0f} m²."
+        )
+    plan = plan.near_resolution(_CELL)
+    blocked = plan.cells != FREE
+    clearance = (cells_from(np.pad(blocked, 1, constant_values=True))[1:-1, 1:-1] - 0.5).clip(0)
+    clearance *= plan.resolution
+    regions = label_regions(clearance >= ROBOT_RADIUS)
+    sizes = np.bincount(regions.ravel(), minlength=2)[1:]
+    if sizes.max() * plan.resolution**2 < 4.0:
+        raise InputError("The map has no 4 m² of free floor on which a robot 0.4 m wide can move.")
+    standable = regions == 1 + sizes.argmax()
+
+    centres = (np.arange(beams) + 0.5) / beams - 0.5
+    return LocalizeModel(
+        floor=Region.of(standable, plan.resolution),
+        wheels=Wheels(),
+        health=LIDAR_HEALTH,
+        clearance=Grid(jnp.asarray(clearance), plan.resolution),
+        table=RangeTable.build(blocked, standable, plan.resolution, reach=max_range + 1.0),
+        lidar=Lidar(jnp.asarray(centres * field_of_view, jnp.float32), max_range),
+    )

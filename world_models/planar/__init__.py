@@ -1,0 +1,1 @@
+"""Parts for a wheeled robot with a lidar on a flat floor."""

@@ -1,0 +1,71 @@
+"""Grids on the device: values looked up by position, and regions to draw poses from."""
+
+import math
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+
+from ..trees import Struct, static
+from .geometry import Pose
+
+
+class Grid(Struct):
+    """A value for each square cell of the plan frame."""
+
+    values: Shaped[Array, "rows columns"]
+    spacing: float = static()
+    """The side of a cell, in metres."""
+
+    def at(self, x: Float[Array, "*batch"], y: Float[Array, "*batch"]) -> Shaped[Array, "*batch"]:
+        """The value of the cell at each point. Points outside get the nearest edge's."""
+        rows, columns = self.values.shape
+        column = jnp.clip(x / self.spacing, 0, columns - 1).astype(jnp.int32)
+        row = jnp.clip(y / self.spacing, 0, rows - 1).astype(jnp.int32)
+        return gather(self.values.ravel(), row * columns + column)
+
+
+def gather(table: Shaped[Array, " n"], index: Int[Array, "*batch"]) -> Shaped[Array, "*batch"]:
+    """`table[index]` for indices that are known not to be negative, which saves a pass."""
+    return table.at[index].get(mode="clip", wrap_negative_indices=False)
+
+
+class Region(Struct):
+    """A set of cells, and the uniform distribution over poses in it."""
+
+    member: Grid
+    corners: Float[Array, "2 cells"]
+    """The lower-left corner of each cell in the set."""
+
+    @classmethod
+    def of(cls, mask: Bool[np.ndarray, "rows columns"], spacing: float) -> Self:
+        corners = np.stack(np.nonzero(mask)[::-1]) * spacing
+        # An empty rim makes every point beyond the grid's far edges a non-member.
+        member = Grid(jnp.asarray(np.pad(mask, (0, 1))), spacing)
+        return cls(member, jnp.asarray(corners, jnp.float32))
+
+    @property
+    def area(self) -> float:
+        """Square metres."""
+        return self.corners.shape[1] * self.member.spacing**2
+
+    def contains(
+        self, x: Float[Array, "*batch"], y: Float[Array, "*batch"]
+    ) -> Bool[Array, "*batch"]:
+        return self.member.at(x, y) & (x >= 0) & (y >= 0)
+
+    def sample(self, key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Pose:
+        cell_key, within_key = jax.random.split(key)
+        cell = jax.random.randint(cell_key, shape, 0, self.corners.shape[1])
+        # Keeping off the cell's very edge stops rounding from carrying a point into the next.
+        across, up, around = jax.random.uniform(within_key, (3, *shape), minval=2e-3, maxval=0.998)
+        return Pose(
+            self.corners[0, cell] + across * self.member.spacing,
+            self.corners[1, cell] + up * self.member.spacing,
+            (2 * around - 1) * jnp.pi,
+        )
+
+    def log_density(self, pose: Pose) -> Float[Array, "*batch"]:
+        return jnp.where(self.contains(pose.x, pose.y), -math.log(2 * math.pi * self.area), -jnp.inf)

@@ -1,0 +1,68 @@
+"""The lower level of the lidar model: readings given the true ranges and the sensor's quality."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from ..trees import Struct, static
+from .sensor import Quality
+
+
+class Lidar(Struct):
+    """A good beam reads its true range plus Gaussian noise, clipped to 0 and `max_range`.
+
+    Half of the outliers read `max_range`, as from glass or black cloth, and the rest read any range
+    with equal chance. Densities are per metre between the two limits and plain probabilities at them.
+    """
+
+    angles: Float[Array, " beams"]
+    """Radians from straight ahead."""
+    max_range: float = static()
+    """Metres. This reading means that nothing came back."""
+
+    def sample(
+        self, key: PRNGKeyArray, true_ranges: Float[Array, " beams"], quality: Quality
+    ) -> Float[Array, " beams"]:
+        noise_key, outlier_key = jax.random.split(key)
+        good = true_ranges + quality.noise * jax.random.normal(noise_key, true_ranges.shape)
+        chance, stray = jax.random.uniform(outlier_key, (2, *true_ranges.shape))
+        readings = jnp.where(chance < quality.outlier_share, 2 * self.max_range * stray, good)
+        return jnp.clip(readings, 0.0, self.max_range)
+
+    def log_likelihood(
+        self,
+        readings: Float[Array, " beams"],
+        true_ranges: Float[Array, "beams *batch"],
+        quality: Quality,
+    ) -> Float[Array, "*batch"]:
+        readings = readings.reshape(-1, *[1] * (true_ranges.ndim - 1))
+        precision, outliers = 1 / quality.noise, quality.outlier_share
+        excess = (true_ranges - readings) * precision
+        is_far, is_near = readings >= self.max_range, readings <= 0
+
+        bell = jnp.exp(-0.5 * excess**2) * (precision / math.sqrt(2 * math.pi))
+        beyond = 0.5 + 0.5 * jax.lax.erf(jnp.where(is_far, excess, -excess) / math.sqrt(2))
+        good = jnp.where(is_far | is_near, beyond, bell)
+        stray = jnp.where(is_far, 0.5, jnp.where(is_near, 0.0, 0.5 / self.max_range))
+        return sum_of_logs((1 - outliers) * good + outliers * stray + 1e-9)
+
+    def typical_log_likelihood(
+        self, readings: Float[Array, " beams"], quality: Quality
+    ) -> Float[Array, ""]:
+        """The expected log-likelihood at the true pose, given only which beams came back."""
+        came_back: Bool[Array, " beams"] = readings < self.max_range
+        return came_back.sum() * mean_log_density(quality, 0.5 / self.max_range)
+
+
+def mean_log_density(quality: Quality, stray_density: float) -> Float[Array, ""]:
+    """About the expected log-density of a reading that is either good or stray."""
+    outliers = quality.outlier_share
+    good = jnp.log1p(-outliers) - quality.log_noise - 0.5 * math.log(2 * math.pi * math.e)
+    return (1 - outliers) * good + outliers * jnp.log(outliers * stray_density)
+
+
+def sum_of_logs(densities: Float[Array, "beams *batch"]) -> Float[Array, "*batch"]:
+    """The sum over beams of the log of densities from 1e-9 to 1e9."""
+    return jnp.log(densities).sum(0)

@@ -1,0 +1,53 @@
+"""How a robot's true motion differs from what its wheels count."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..trees import Struct
+from .geometry import Pose
+
+
+class Wheels(Struct):
+    """Motion given odometry: a three-dimensional Student's t with four degrees of freedom.
+
+    Real wheels are usually nearly right and now and then far out, which a Gaussian would call
+    impossible. Each scale is a constant, a part for each metre driven and one for each radian
+    turned. The defaults give about the errors of a research robot on an office floor.
+    """
+
+    position_noise: tuple[float, float, float] = (0.005, 0.05, 0.02)
+    """Metres."""
+    heading_noise: tuple[float, float, float] = (0.005, 0.05, 0.05)
+    """Radians."""
+    veer: float = 0.0
+    """Radians of uncounted turn for each metre driven."""
+
+    def scales(self, odometry: Pose) -> Pose:
+        driven, turned = jnp.hypot(odometry.x, odometry.y), jnp.abs(odometry.theta)
+        position, heading = (
+            constant + a_metre * driven + a_radian * turned
+            for constant, a_metre, a_radian in (self.position_noise, self.heading_noise)
+        )
+        return Pose(position, position, heading)
+
+    def sample(self, key: PRNGKeyArray, odometry: Pose, shape: tuple[int, ...] = ()) -> Pose:
+        normal_key, spread_key = jax.random.split(key)
+        normal = jax.random.normal(normal_key, (3, *shape))
+        # A chi-squared of four degrees of freedom in closed form: `jax.random.t` has to loop.
+        first, second = jax.random.uniform(spread_key, (2, *shape), minval=1e-7)
+        spread = jax.lax.rsqrt(-0.5 * jnp.log(first * second))
+        parts = zip(self._centre(odometry), self.scales(odometry), normal, strict=True)
+        return Pose(*(centre + scale * spread * noise for centre, scale, noise in parts))
+
+    def log_density(self, motion: Pose, odometry: Pose) -> Float[Array, "*batch"]:
+        scales = self.scales(odometry)
+        parts = zip(motion, self._centre(odometry), scales, strict=True)
+        squared = sum(((value - centre) / scale) ** 2 for value, centre, scale in parts)
+        log_normaliser = math.lgamma(3.5) - 1.5 * math.log(4 * math.pi)
+        return log_normaliser - jnp.log(math.prod(scales)) - 3.5 * jnp.log(1 + squared / 4)
+
+    def _centre(self, odometry: Pose) -> Pose:
+        return odometry._replace(theta=odometry.theta + self.veer * odometry.x)

@@ -1,0 +1,77 @@
+"""Small tools for pytrees and random keys that every layer uses."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
+
+Tree = TypeVar("Tree")
+
+Struct = struct.PyTreeNode
+"""A frozen dataclass that is a pytree. Its arrays are arguments of compiled code, not constants
+in it, so one compilation serves every shift and every map of the same size."""
+
+# On a CPU this generator draws in bulk about twice as fast as JAX's default.
+_GENERATOR = "philox4x32"
+
+
+def static(**field_options: Any) -> Any:
+    """Mark a field of a `Struct` that fixes shapes or code: a new value compiles anew."""
+    return struct.field(pytree_node=False, **field_options)
+
+
+def make_key(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> PRNGKeyArray:
+    """A key for each seed. Streams keep apart the users of one seed, such as world and agent."""
+    seeds = np.asarray(seed, np.uint64)
+    salt = np.uint64(stream * 0x9E3779B97F4A7C15 % 2**64)
+    words = (seeds ^ salt).reshape(*seeds.shape, 1).view(np.uint32)
+    return jax.random.wrap_key_data(words, impl=_GENERATOR)
+
+
+def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice) -> Tree:
+    """Index the first axis of every leaf."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def concatenate(first: Tree, second: Tree) -> Tree:
+    """Join two trees along the first axis of every leaf."""
+    return jax.tree.map(lambda a, b: jnp.concatenate([a, b]), first, second)
+
+
+def select(condition: Bool[ArrayLike, "*batch"], if_true: Tree, if_false: Tree) -> Tree:
+    """`jnp.where` over trees, with the condition on the leading axes of every leaf."""
+
+    def select_leaf(a: Array, b: Array) -> Array:
+        trailing = range(jnp.ndim(condition), max(jnp.ndim(a), jnp.ndim(b)))
+        return jnp.where(jnp.expand_dims(condition, tuple(trailing)), a, b)
+
+    return jax.tree.map(select_leaf, if_true, if_false)
+
+
+def leading_size(tree: Any) -> int:
+    """The length of the first axis that all leaves share."""
+    return jax.tree.leaves(tree)[0].shape[0]
+
+
+def bind(function: Callable[..., Any], tree: Any) -> Callable[..., Any]:
+    """Compile `function(tree, ...)` for calling from a Python loop.
+
+    The tree is flattened and sent to the device once, which is most of a small step's cost.
+    Trees of the same structure share one compilation.
+    """
+    leaves, structure = jax.tree.flatten(tree)
+    return partial(_compile_for(function, structure), jax.device_put(leaves))
+
+
+@lru_cache(maxsize=128)
+def _compile_for(function: Callable[..., Any], structure: Any) -> Callable[..., Any]:
+    def on_leaves(leaves: list[Array], *arguments: Any) -> Any:
+        return function(jax.tree.unflatten(structure, leaves), *arguments)
+
+    on_leaves.__name__ = function.__name__
+    return jax.jit(on_leaves)
