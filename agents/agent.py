@@ -19,7 +19,8 @@ from ..envs.task import Observation
 from ..world_models.inference import Report, Updater
 from ..world_models.inference.updater import Belief
 from ..world_models.model import State
-from ..world_models.trees import bind, make_key
+from ..world_models.noise import make_key
+from ..world_models.trees import bind
 from .kit import make_policy
 from .policy import Mind, Policy
 

@@ -28,17 +28,23 @@ class TrainingPlan:
     """Each round simulates fresh episodes under the network's own policy, then learns from them."""
 
     rounds: int
-    episodes: int = 256
+    episodes: int = 128
     """Simulated in each round."""
-    steps: int = 48
+    steps: int = 80
     """The length at which those episodes are cut."""
-    batch: int = 64
+    firsts: int = 16
+    """For each episode, how many others are simulated as far as their first reading."""
+    batch: int = 32
     """Episodes in each gradient step."""
     passes: int = 2
     """How many times each round's episodes are learnt from."""
-    learning_rate: float = 3e-3
+    learning_rate: float = 6e-3
     planner_samples: int = 4
     """Fewer than at test time: cheaper, and the behaviour is more varied."""
+
+    @property
+    def batches_a_round(self) -> int:
+        return self.passes * self.episodes // self.batch
 
 
 class AgentKit:

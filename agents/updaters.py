@@ -56,7 +56,7 @@ class PointEstimate(_Certain):
         return self.updater.update(key, belief, evidence)
 
     def state(self, key: PRNGKeyArray, belief: Belief) -> State:
-        return most_probable(key, self.updater.particles(belief), self.model.queries.values())
+        return most_probable(key, self.updater.leading(belief), self.model.queries.values())
 
 
 class Amortized(Updater):
@@ -88,8 +88,8 @@ class FromNetwork(Proposal):
     """Also supplies the moves."""
     prior_share: float = static(default=0.1)
 
-    def _memory(self, evidence: Evidence) -> Memory:
-        return self.network.advance(self.network.blank_memory(), evidence)
+    def _memory(self, model: WorldModel, evidence: Evidence) -> Memory:
+        return self.network.advance(self.network.blank_memory(), model.as_first(evidence))
 
     def draw(
         self, model: WorldModel, key: PRNGKeyArray, parents: None, evidence: Evidence, count: int
@@ -98,13 +98,13 @@ class FromNetwork(Proposal):
         return select(
             jax.random.bernoulli(source_key, self.prior_share, (count,)),
             self.prior.draw(model, prior_key, None, evidence, count),
-            self.network.sample(network_key, self._memory(evidence), count),
+            self.network.sample(network_key, self._memory(model, evidence), count),
         )
 
     def log_densities(
         self, model: WorldModel, states: State, parents: None, evidence: Evidence
     ) -> Float[Array, " states"]:
-        by_network = jax.vmap(self.network.log_density, (None, 0))(self._memory(evidence), states)
+        by_network = jax.vmap(self.network.log_density, (None, 0))(self._memory(model, evidence), states)
         return jnp.logaddexp(
             math.log(self.prior_share) + self.prior.log_densities(model, states, None, evidence),
             math.log1p(-self.prior_share) + by_network,

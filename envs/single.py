@@ -10,7 +10,8 @@ from gymnasium.error import ResetNeeded
 
 from beliefgym.errors import require_seed
 
-from ..world_models.trees import bind, make_key
+from ..world_models.noise import make_key
+from ..world_models.trees import bind
 from .adapter import RENDER_METADATA, Adapter
 from .episode import advance, begin
 from .spaces import checked, to_numpy

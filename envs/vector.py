@@ -13,7 +13,8 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from beliefgym.errors import InputError, require_choice, require_integer, require_seed
 
-from ..world_models.trees import bind, make_key, select, take
+from ..world_models.noise import make_key
+from ..world_models.trees import bind, select, take
 from .adapter import RENDER_METADATA, Adapter
 from .episode import Episode, Timestep, advance, begin
 from .spaces import checked, to_numpy

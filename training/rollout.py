@@ -12,7 +12,7 @@ from ..envs.spaces import zero_action
 from ..envs.task import Observation
 from ..world_models.inference import Scores, score_belief
 from ..world_models.model import State
-from ..world_models.trees import concatenate, take
+from ..world_models.trees import concatenate, select, take
 
 SCORE_SAMPLES = 128
 SCORED_STEPS = 50
@@ -32,27 +32,46 @@ class Trajectory(NamedTuple):
 
 
 def play_episode(
-    task: Task, policy: Policy, world_key: PRNGKeyArray, agent_key: PRNGKeyArray, steps: int
+    task: Task,
+    policy: Policy,
+    world_key: PRNGKeyArray,
+    agent_key: PRNGKeyArray,
+    steps: int,
+    batched: bool = False,
 ) -> Trajectory:
-    """Run an agent for at most `steps` steps."""
+    """Run an agent for at most `steps` steps.
+
+    Say `batched` under `vmap`, where the branch that skips an ended episode's remaining steps would
+    save nothing and would copy the whole policy for each episode.
+    """
 
     def shown(hidden: State) -> State:
         return hidden if policy.sees_hidden else None
 
-    def step(carry: tuple[Any, ...], _: None) -> tuple[tuple[Any, ...], Trajectory]:
-        episode, mind, observation, is_real = carry
-        mind, action = policy.decide(mind, observation)
+    def step(carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], Trajectory]:
+        episode, mind, last, _ = carry
+        mind, action = policy.decide(mind, last.observations)
         episode, (observation, reward, terminated, truncated) = advance(task, episode, action)
         hidden = task.hidden(episode.state)
         mind = policy.observe(mind, action, observation, shown(hidden))
-        entry = Trajectory(action, observation, hidden, jnp.where(is_real, reward, 0), is_real)
-        return (episode, mind, observation, is_real & ~terminated & ~truncated), entry
+        entry = Trajectory(action, observation, hidden, reward, jnp.array(True))
+        return (episode, mind, entry, terminated | truncated), entry
+
+    def pad(carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], Trajectory]:
+        return carry, carry[2]._replace(rewards=nothing, is_real=jnp.array(False))
+
+    def step_or_pad(carry: tuple[Any, ...], _: None) -> tuple[tuple[Any, ...], Trajectory]:
+        has_ended = carry[3]
+        if batched:
+            return select(has_ended, pad(carry), step(carry))
+        return jax.lax.cond(has_ended, pad, step, carry)
 
     episode, observation = begin(task, world_key)
-    hidden, is_real = task.hidden(episode.state), jnp.array(True)
+    hidden, nothing = task.hidden(episode.state), jnp.zeros((), jnp.float32)
     mind = policy.start(agent_key, observation, shown(hidden))
-    _, later = jax.lax.scan(step, (episode, mind, observation, is_real), length=steps)
-    first = Trajectory(zero_action(task.action_space), observation, hidden, 0.0, is_real)  # type: ignore[arg-type]
+    action = jnp.asarray(zero_action(task.action_space))
+    first = Trajectory(action, observation, hidden, nothing, jnp.array(True))
+    _, later = jax.lax.scan(step_or_pad, (episode, mind, first, jnp.array(False)), length=steps)
     return concatenate(jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], first), later)
 
 
@@ -84,8 +103,11 @@ def replay_episode(policy: Policy, key: PRNGKeyArray, recorded: Trajectory) -> d
 
     def step(mind: Mind, index: Array) -> tuple[Mind, dict[str, Scores]]:
         scores = jax.lax.cond(is_scored[index], lambda: score(mind, index), lambda: unscored)
-        following = jnp.minimum(index + 1, length - 1)
-        return policy.observe(mind, recorded.actions[following], *seen_at(following)), scores
+        return jax.lax.cond(
+            index + 1 < recorded.is_real.sum(),
+            lambda: policy.observe(mind, recorded.actions[index + 1], *seen_at(index + 1)),
+            lambda: mind,
+        ), scores
 
     _, scores = jax.lax.scan(step, policy.start(agent_key, *seen_at(0)), jnp.arange(length))
     return jax.tree.map(lambda by_step: by_step.sum() / is_scored.sum(), scores)

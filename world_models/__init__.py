@@ -2,7 +2,8 @@
 
 from .model import Evidence, FiniteModel, WorldModel
 from .queries import Categorical, Continuous, Query
-from .trees import Struct, make_key, static
+from .noise import make_key
+from .trees import Struct, static
 
 __all__ = [
     "Categorical",

@@ -20,11 +20,10 @@ from .planar.sensor import Quality, QualityGaussian, SensorHealth, quality_of
 from .planar.wheels import Wheels
 
 ROBOT_RADIUS = 0.2
-GOAL_RADIUS = 0.4
 HINT_NOISE = 0.5
 """Metres: being told the starting place names the room, not the spot."""
-SWITCH_ERROR = 0.002
-"""How often the bumper or the goal's beacon reads wrong."""
+BUMPER_ERROR = 0.002
+"""How often the bumper reads wrong."""
 MAX_FREE_AREA = 5000.0
 """Square metres. The range table takes about 50 kB for each."""
 
@@ -32,15 +31,14 @@ _CELL = 0.05
 _PATH_CHECKS = 4
 
 LIDAR_HEALTH = SensorHealth(
-    healthy=QualityGaussian(quality_of(noise=0.1, outlier_share=0.04), Quality(0.2, 0.4)),
-    renewed=QualityGaussian(quality_of(noise=0.15, outlier_share=0.25), Quality(0.7, 1.5)),
+    healthy=QualityGaussian(quality_of(noise=0.15, outlier_share=0.05), Quality(0.2, 0.4)),
+    renewed=QualityGaussian(quality_of(noise=0.2, outlier_share=0.25), Quality(0.7, 1.5)),
 )
 
 
 class Given(NamedTuple):
     odometry: Pose
     """The motion that the wheels counted."""
-    goal: Float[Array, "2"]
     told: Bool[Array, ""]
     """Whether this step comes with a hint."""
 
@@ -48,8 +46,6 @@ class Given(NamedTuple):
 class Reading(NamedTuple):
     ranges: Float[Array, " beams"]
     bumper: Bool[Array, ""]
-    beacon: Bool[Array, ""]
-    """The goal is within `GOAL_RADIUS`."""
     hint: Float[Array, "2"]
     """Roughly where the robot is, if it is told."""
 
@@ -82,14 +78,12 @@ class LocalizeModel(RobotModel):
         unmapped: Float[Array, " beams"] | float = jnp.inf,
     ) -> Reading:
         """`unmapped` is each beam's range to things that the plan does not show."""
-        lidar_key, switch_key, hint_key = jax.random.split(key, 3)
+        lidar_key, bumper_key, hint_key = jax.random.split(key, 3)
         true_ranges = jnp.minimum(self.table.ranges(state.pose, self.lidar.angles), unmapped)
-        wrong_bumper, wrong_beacon = jax.random.bernoulli(switch_key, SWITCH_ERROR, (2,))
         hint = jnp.stack(state.pose[:2]) + HINT_NOISE * jax.random.normal(hint_key, (2,))
         return Reading(
             self.lidar.sample(lidar_key, true_ranges, state.quality),
-            state.bumped ^ wrong_bumper,
-            is_at(state.pose, given.goal) ^ wrong_beacon,
+            state.bumped ^ jax.random.bernoulli(bumper_key, BUMPER_ERROR),
             jnp.where(given.told, hint, 0.0),
         )
 
@@ -99,9 +93,14 @@ class LocalizeModel(RobotModel):
         off_hint = squared_distance(state.pose, reading.hint) / HINT_NOISE**2
         return (
             self.lidar.log_likelihood(reading.ranges, true_ranges, state.quality)
-            + log_chance(reading.bumper != state.bumped, SWITCH_ERROR)
-            + log_chance(reading.beacon != is_at(state.pose, given.goal), SWITCH_ERROR)
+            + log_chance(reading.bumper != state.bumped, BUMPER_ERROR)
             + jnp.where(given.told, -0.5 * off_hint - np.log(2 * np.pi * HINT_NOISE**2).item(), 0.0)
+        )
+
+    def as_first(self, evidence: Evidence) -> Evidence:
+        given, reading = evidence
+        return Evidence(
+            given._replace(odometry=Pose(*jnp.zeros(3))), reading._replace(bumper=jnp.array(False))
         )
 
     def typical_log_likelihood(self, evidence: Evidence) -> Float[Array, ""]:
@@ -119,10 +118,6 @@ def path_points(start: Pose, end: Pose) -> list[tuple[Array, Array]]:
 
 def squared_distance(pose: Pose, point: Float[Array, "2"]) -> Float[Array, "*batch"]:
     return (pose.x - point[0]) ** 2 + (pose.y - point[1]) ** 2
-
-
-def is_at(pose: Pose, goal: Float[Array, "2"]) -> Bool[Array, "*batch"]:
-    return squared_distance(pose, goal) < GOAL_RADIUS**2
 
 
 @lru_cache(maxsize=4)

@@ -59,8 +59,12 @@ class WorldModel(Struct):
         raise NotImplementedError
 
     def typical_log_likelihood(self, evidence: Evidence) -> Float[Array, ""]:
-        """About what `log_likelihood` comes to when all is well. Needed by `ControlledFilter`."""
+        """About what `log_likelihood` comes to when all is well. Needed by a `Controller`."""
         raise NotImplementedError
+
+    def as_first(self, evidence: Evidence) -> Evidence:
+        """Evidence as it would stand at an episode's start: with no word of a last step."""
+        return evidence
 
     def log_likelihoods(self, states: State, evidence: Evidence) -> Float[Array, " states"]:
         """`log_likelihood` of a batch. Override it where a batched kernel is faster."""

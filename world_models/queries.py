@@ -1,7 +1,7 @@
 """Queries: low-dimensional questions about the hidden state, each with its own geometry."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,25 +28,22 @@ class Continuous:
     angles: tuple[int, ...] = ()
     """Which components are angles in radians."""
 
-    def _squared_resolutions_apart(self, a: Answer, b: Answer) -> Float[Array, "*batch"]:
-        total = jnp.zeros(())
+    def embed(self, answer: Answer) -> Float[Array, "features *batch"]:
+        """Coordinates in which Euclidean distance counts resolutions."""
+        features = []
         for index, resolution in enumerate(self.resolution):
-            if index in self.angles:
-                # The chord, not the arc: with a Euclidean distance the energy score is proper.
-                squared = (jnp.cos(a[index]) - jnp.cos(b[index])) ** 2
-                squared += (jnp.sin(a[index]) - jnp.sin(b[index])) ** 2
-            else:
-                squared = (a[index] - b[index]) ** 2
-            total += squared / resolution**2
-        return total
+            # An angle's chord, not its arc: with a Euclidean distance the energy score is proper.
+            waves = (jnp.cos, jnp.sin) if index in self.angles else (jnp.positive,)
+            features += [wave(answer[index]) / resolution for wave in waves]
+        return jnp.stack(features)
 
     def distance(self, a: Answer, b: Answer) -> Float[Array, "*batch"]:
-        return self.resolution[0] * jnp.sqrt(self._squared_resolutions_apart(a, b))
+        return self.resolution[0] * jnp.sqrt(squared_gap(self.embed(a), self.embed(b)))
 
-    def kernel(self, a: Answer, b: Answer, width: float = 1.0) -> Float[Array, "*batch"]:
-        """The density at `a` of `blur(b)`, for a kernel `width` resolutions wide."""
-        normaliser = math.prod(math.sqrt(2 * math.pi) * width * r for r in self.resolution)
-        return jnp.exp(-0.5 * self._squared_resolutions_apart(a, b) / width**2) / normaliser
+    def kernel(self, a: Answer, b: Answer) -> Float[Array, "*batch"]:
+        """The density at `a` of `blur(b)`."""
+        normaliser = math.prod(math.sqrt(2 * math.pi) * width for width in self.resolution)
+        return jnp.exp(-0.5 * squared_gap(self.embed(a), self.embed(b))) / normaliser
 
     def blur(self, key: PRNGKeyArray, answer: Float[Array, " dims"]) -> Float[Array, " dims"]:
         return answer + np.array(self.resolution) * jax.random.normal(key, answer.shape)
@@ -61,10 +58,14 @@ class Categorical:
     volume: int
     """How many categories there are."""
 
+    def embed(self, answer: Answer) -> Float[Array, "features *batch"]:
+        """Coordinates in which two categories are too many resolutions apart ever to be near."""
+        return 1e3 * answer.astype(float)
+
     def distance(self, a: Answer, b: Answer) -> Float[Array, "*batch"]:
         return 1.0 - self.kernel(a, b)
 
-    def kernel(self, a: Answer, b: Answer, width: float = 1.0) -> Float[Array, "*batch"]:
+    def kernel(self, a: Answer, b: Answer) -> Float[Array, "*batch"]:
         return (a[0] == b[0]).astype(float)
 
     def blur(self, key: PRNGKeyArray, answer: Float[Array, " dims"]) -> Float[Array, " dims"]:
@@ -72,3 +73,15 @@ class Categorical:
 
 
 Query = Continuous | Categorical
+
+
+def features(queries: Iterable[Query], states: Any) -> Float[Array, "features *batch"]:
+    """States as points whose distances, in resolutions, say how far all the queries tell them apart."""
+    return jnp.concatenate([query.embed(query.read(states)) for query in queries])
+
+
+def squared_gap(
+    a: Float[Array, "features *batch"], b: Float[Array, "features *batch"]
+) -> Float[Array, "*batch"]:
+    # A sum over so few terms fuses with what follows, where a reduction would not.
+    return sum(((one - other) ** 2 for one, other in zip(a, b, strict=True)), jnp.zeros(()))

@@ -1,4 +1,4 @@
-"""Small tools for pytrees and random keys that every layer uses."""
+"""Small tools for pytrees that every layer uses."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Int
 
 Tree = TypeVar("Tree")
 
@@ -16,21 +15,10 @@ Struct = struct.PyTreeNode
 """A frozen dataclass that is a pytree. Its arrays are arguments of compiled code, not constants
 in it, so one compilation serves every shift and every map of the same size."""
 
-# On a CPU this generator draws in bulk about twice as fast as JAX's default.
-_GENERATOR = "philox4x32"
-
 
 def static(**field_options: Any) -> Any:
     """Mark a field of a `Struct` that fixes shapes or code: a new value compiles anew."""
     return struct.field(pytree_node=False, **field_options)
-
-
-def make_key(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> PRNGKeyArray:
-    """A key for each seed. Streams keep apart the users of one seed, such as world and agent."""
-    seeds = np.asarray(seed, np.uint64)
-    salt = np.uint64(stream * 0x9E3779B97F4A7C15 % 2**64)
-    words = (seeds ^ salt).reshape(*seeds.shape, 1).view(np.uint32)
-    return jax.random.wrap_key_data(words, impl=_GENERATOR)
 
 
 def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice) -> Tree:

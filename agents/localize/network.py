@@ -23,7 +23,7 @@ _OCTAVES = 4
 class ScanEncoder(nnx.Module):
     def __init__(self, task: LocalizeTask, width: int, rngs: nnx.Rngs) -> None:
         self.max_range, self.size = task.model.lidar.max_range, task.plan.size
-        inputs = 3 * len(task.model.lidar.angles) + 5 + 2 * 4 * _OCTAVES
+        inputs = 3 * len(task.model.lidar.angles) + 4 + 4 * _OCTAVES
         self.first = nnx.Linear(inputs, width, rngs=rngs)
         self.second = nnx.Linear(width, width, rngs=rngs)
 
@@ -36,9 +36,8 @@ class ScanEncoder(nnx.Module):
             jnp.cos(2 * jnp.pi * reach),
             reach >= 1,
             2 * motion,
-            3 * jnp.stack([reading.bumper, reading.beacon]),
+            3 * reading.bumper[None],
             given.told * self._waves(reading.hint),
-            reading.beacon * self._waves(given.goal),
         ]
         hidden = jax.nn.silu(self.first(jnp.concatenate(features).astype(jnp.float32)))
         return jax.nn.silu(self.second(hidden))
@@ -123,7 +122,7 @@ class PoseHead(Head):
     def _quality(self, summary: Array) -> QualityGaussian:
         noise, outliers, *spreads = self.to_quality(summary)
         spread = Quality(*(0.05 + jax.nn.softplus(each) for each in spreads))
-        return QualityGaussian(Quality(noise - 2.3, outliers - 3.0), spread)
+        return QualityGaussian(Quality(noise - 1.9, outliers - 3.0), spread)
 
 
 def _modulate(signal: Float[Array, " 2*inner"], code: Float[Array, " 2*inner"]) -> Array:
@@ -155,5 +154,5 @@ def _unit_logistic_quantile(share: Array, centre: Array, scale: Array) -> Array:
     return (centre + scale * (log_tail(1.0) - log_tail(-1.0))).clip(1e-4, 1 - 1e-4)
 
 
-def make_network(task: LocalizeTask, rngs: nnx.Rngs, width: int = 256) -> BeliefNetwork:
+def make_network(task: LocalizeTask, rngs: nnx.Rngs, width: int = 192) -> BeliefNetwork:
     return BeliefNetwork(ScanEncoder(task, width, rngs), PoseHead(task, width, rngs), width, rngs)

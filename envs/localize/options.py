@@ -17,8 +17,8 @@ class LocalizeOptions:
     """The degrees over which the beams are spread."""
     max_range: float = 4.0
     """How many metres the lidar reaches."""
-    horizon: int = 200
-    """Steps in an episode."""
+    horizon: int = 300
+    """The most steps in an episode."""
 
     def __post_init__(self) -> None:
         require_integer("beams", self.beams, 1, 4096)

@@ -1,14 +1,25 @@
 """Where on a plan the goals are, and which other spots look like them."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ...world_models.localize import GOAL_RADIUS, LocalizeModel
+from ...world_models.localize import LocalizeModel
 from ...world_models.planar.geometry import Pose
 
 SITES = 16
+_AMPLE_CLEARANCE = 0.8
+_VIEW_BEAMS = 32
+
+
+class Survey(NamedTuple):
+    look_alikes: Float[Array, "sites 2"]
+    """The distant place that looks most like each site, facing the same way."""
+    distinctness: Float[Array, " sites"]
+    """From 0, if some distant place has the same view at some quarter turn, to 1 if none is near."""
 
 
 def goal_sites(model: LocalizeModel) -> Float[np.ndarray, "sites 2"]:
@@ -16,7 +27,7 @@ def goal_sites(model: LocalizeModel) -> Float[np.ndarray, "sites 2"]:
     spacing = model.clearance.spacing
     cells = np.rint(np.asarray(model.floor.corners).T / spacing).astype(int)
     clearance = np.asarray(model.clearance.values)[cells[:, 1], cells[:, 0]]
-    roomy = cells[clearance >= min(np.median(clearance), 2 * GOAL_RADIUS)]
+    roomy = cells[clearance >= min(np.median(clearance), _AMPLE_CLEARANCE)]
     roomy = roomy[:: 1 + len(roomy) // 20_000]
 
     # Each site is the cell farthest from those before it. Whole numbers make ties reproducible.
@@ -28,9 +39,9 @@ def goal_sites(model: LocalizeModel) -> Float[np.ndarray, "sites 2"]:
 
 
 @jax.jit
-def look_alikes(model: LocalizeModel, sites: Float[Array, "sites 2"]) -> Float[Array, "sites 2"]:
-    """For each site, the place at least 3 m away whose view, at any quarter turn, is most alike."""
-    around = (jnp.arange(32) + 0.5) * (2 * jnp.pi / 32)
+def survey(model: LocalizeModel, sites: Float[Array, "sites 2"]) -> Survey:
+    """Compare the all-round view from each site with that from every place over 3 m from it."""
+    around = (jnp.arange(_VIEW_BEAMS) + 0.5) * (2 * jnp.pi / _VIEW_BEAMS)
 
     def view(x: Array, y: Array) -> Array:
         ranges = model.table.ranges(Pose(x, y, jnp.zeros_like(x)), around)
@@ -39,10 +50,13 @@ def look_alikes(model: LocalizeModel, sites: Float[Array, "sites 2"]) -> Float[A
     x, y = model.table.centres
     views = view(x, y)
 
-    def most_alike(site: Array) -> Array:
-        turned = [jnp.roll(view(site[0], site[1]), 8 * quarter) for quarter in range(4)]
-        unlike = jnp.stack([jnp.abs(views - own[:, None]).sum(0) for own in turned]).min(0)
-        is_distant = jnp.hypot(x - site[0], y - site[1]) > 3.0
-        return model.table.centres[:, jnp.argmin(jnp.where(is_distant, unlike, jnp.inf))]
+    def survey_site(site: Array) -> Survey:
+        own = view(site[0], site[1])
+        turned = jnp.stack([jnp.roll(own, quarter * _VIEW_BEAMS // 4) for quarter in range(4)])
+        # A beam that is a metre or more out counts as one beam's worth of difference.
+        beams_unlike = jnp.minimum((views - turned[:, :, None]) ** 2, 1.0).sum(1)
+        beams_unlike = jnp.where(jnp.hypot(x - site[0], y - site[1]) > 3.0, beams_unlike, jnp.inf)
+        most_alike = model.table.centres[:, jnp.argmin(beams_unlike[0])]
+        return Survey(most_alike, jnp.clip(beams_unlike.min() - 1.0, 0.0, 1.0))
 
-    return jax.lax.map(most_alike, sites)
+    return jax.lax.map(survey_site, sites)

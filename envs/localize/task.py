@@ -1,4 +1,4 @@
-"""The `localize` task: visit one goal after another without hitting a wall."""
+"""The `localize` task: leave a parcel at each of five goals without hitting a wall."""
 
 import math
 from typing import Any, NamedTuple, Self
@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ...world_models import Evidence, static
-from ...world_models.localize import Given, LocalizeModel, Reading, is_at, make_model
+from ...world_models.localize import Given, LocalizeModel, Reading, make_model, squared_distance
 from ...world_models.planar.geometry import Pose, arc
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.raycast import ranges_to_discs
@@ -20,15 +20,21 @@ from ...world_models.trees import select
 from ..planar.plans import load_plan
 from ..task import Outcome, Task
 from .options import LocalizeOptions
-from .sites import goal_sites, look_alikes
+from .sites import SITES, goal_sites, survey
 
 MAX_DISTANCE = 0.5
 """Metres a step: one metre a second, deciding twice a second."""
 MAX_TURN = 0.8
 """Radians a step."""
-GOAL_REWARD = 1.0
-BUMP_REWARD = -0.25
-"""A bump costs about what seven wasted steps do, so care pays but standing still does not."""
+PARCELS = 5
+LEAVE_ABOVE = 0.9
+"""The third action leaves a parcel above this, so that an exploring agent keeps them a while."""
+GOAL_RADIUS = 0.4
+PARCEL_REWARD = 1.0
+STEP_REWARD = -0.005
+"""A trip of about 30 steps costs a sixth of its parcel: worth making, and worth making short."""
+BUMP_REWARD = -0.1
+"""A bump costs what 20 steps do, so care pays but standing still does not."""
 
 _WHEEL_RESPONSE = 0.05
 """The relative error with which the wheels turn as commanded. Odometry counts it."""
@@ -37,14 +43,18 @@ _CLUTTER_DISCS = 24
 
 class LocalizeState(NamedTuple):
     robot: Robot
-    goal: Int[Array, ""]
-    """An index into the task's sites."""
-    arrived: Bool[Array, ""]
-    """The goal was reached on this step; the next step brings another."""
+    goals: Float[Array, "parcels 2"]
+    """Drawn at the start, so that all agents with one seed get the same. The last comes first."""
+    parcels: Int[Array, ""]
+    """How many are still on board."""
     clutter: Float[Array, "3 discs"]
     """x, y and radius of things that block beams but not the robot."""
     ranges: Float[Array, " beams"]
     """The last scan, for drawing."""
+
+    @property
+    def goal(self) -> Float[Array, "2"]:
+        return self.goals[self.parcels - 1]
 
 
 class LocalizeTask(Task):
@@ -57,7 +67,7 @@ class LocalizeTask(Task):
     """Where goals can be."""
     look_alikes: Float[Array, "sites 2"]
     """For each site, the distant spot that looks most like it. Set by the `wrong-room` shift."""
-    told_share: float = 0.2
+    told_share: float = 0.1
     """The share of episodes that begin with a hint."""
     is_misled: bool = False
     clutter_radius: float = 0.0
@@ -71,64 +81,66 @@ class LocalizeTask(Task):
         return spaces.Dict(
             ranges=box([0] * beams, [self.model.lidar.max_range] * beams),
             odometry=box(-most, most),
-            switches=box([0, 0], [1, 1]),
+            bumper=box([0], [1]),
+            parcels=box([0], [PARCELS]),
             goal=box([0, 0], self.plan.size),
             hint=box([0, 0, 0], [*self.plan.size, 1]),
         )
 
     @property
     def action_space(self) -> spaces.Box:
-        """Forward speed and leftward turn, as shares of the greatest."""
-        return spaces.Box(-1.0, 1.0, (2,), np.float32)
+        """Forward speed and leftward turn, as shares of the greatest; and leaving a parcel."""
+        return spaces.Box(-1.0, 1.0, (3,), np.float32)
 
     def reset(self, key: PRNGKeyArray) -> tuple[LocalizeState, dict[str, Array]]:
         robot_key, goal_key, told_key, lie_key, clutter_key, sense_key = jax.random.split(key, 6)
         robot = self.model.sample_prior(robot_key, None)
-        goal = jax.random.randint(goal_key, (), 0, len(self.sites))
+        first, *onward = jax.random.uniform(goal_key, (PARCELS,))
+        hops = jnp.stack([first * SITES, *(1 + hop * (SITES - 1) for hop in onward)]).astype(int)
+        goals = self.sites[jnp.cumsum(hops) % SITES]
         told = jax.random.bernoulli(told_key, self.told_share)
 
-        site = jax.random.randint(lie_key, (), 0, len(self.sites))
+        site = jax.random.randint(lie_key, (), 0, SITES)
         at_site = Pose(self.sites[site, 0], self.sites[site, 1], robot.pose.theta)
         robot = robot._replace(pose=select(self.is_misled, at_site, robot.pose))
 
-        spots = self.model.floor.sample(clutter_key, (_CLUTTER_DISCS,))
+        spots = self.model.floor.pose(jax.random.uniform(clutter_key, (4, _CLUTTER_DISCS)))
         clutter = jnp.stack([spots.x, spots.y, jnp.full(_CLUTTER_DISCS, self.clutter_radius)])
-        given = Given(Pose(0.0, 0.0, 0.0), self.sites[goal], told)
+        given = Given(Pose(0.0, 0.0, 0.0), told)
         reading = self._sense(sense_key, robot, given, clutter)
         lie = jnp.where(self.is_misled, self.look_alikes[site], reading.hint)
-        state = LocalizeState(robot, goal, jnp.array(False), clutter, reading.ranges)
-        return state, self._observation(given, reading._replace(hint=lie))
+        state = LocalizeState(robot, goals, jnp.array(PARCELS), clutter, reading.ranges)
+        return state, self._observation(state, given, reading._replace(hint=lie))
 
     def step(self, key: PRNGKeyArray, state: LocalizeState, action: Array) -> Outcome:
-        wheel_key, goal_key, move_key, kidnap_key, drop_key, sense_key = jax.random.split(key, 6)
-        response = 1 + _WHEEL_RESPONSE * jax.random.normal(wheel_key, (2,)).clip(-4, 4)
-        onward = jax.random.randint(goal_key, (), 1, len(self.sites))
-        goal = (state.goal + state.arrived * onward) % len(self.sites)
-        given = Given(commanded_motion(action * response), self.sites[goal], jnp.array(False))
+        wheel_key, move_key, kidnap_key, drop_key, sense_key = jax.random.split(key, 5)
+        leaves = (action[2] > LEAVE_ABOVE) & (state.parcels > 0)
+        delivers = leaves & is_at(state.robot.pose, state.goal)
 
+        response = 1 + _WHEEL_RESPONSE * jax.random.normal(wheel_key, (2,)).clip(-4, 4)
+        given = Given(commanded_motion(action[:2] * response), jnp.array(False))
         robot = select(
             jax.random.bernoulli(kidnap_key, self.model.restart_rate),
             self.model.sample_prior(drop_key, given),
             self.model.sample_transition(move_key, state.robot, given),
         )
         reading = self._sense(sense_key, robot, given, state.clutter)
-        arrived = is_at(robot.pose, given.goal)
+        state = state._replace(robot=robot, parcels=state.parcels - leaves, ranges=reading.ranges)
         return Outcome(
-            LocalizeState(robot, goal, arrived, state.clutter, reading.ranges),
-            self._observation(given, reading),
-            GOAL_REWARD * arrived + BUMP_REWARD * robot.bumped,
-            jnp.array(False),
+            state,
+            self._observation(state, given, reading),
+            PARCEL_REWARD * delivers + BUMP_REWARD * robot.bumped + STEP_REWARD,
+            state.parcels == 0,
         )
 
     def hidden(self, state: LocalizeState) -> Robot:
         return state.robot
 
     def evidence(self, observation: dict[str, Array], action: Array) -> Evidence:
-        bumper, beacon = observation["switches"] > 0.5
         hint = observation["hint"]
         return Evidence(
-            Given(Pose(*observation["odometry"]), observation["goal"], hint[2] > 0.5),
-            Reading(observation["ranges"], bumper, beacon, hint[:2]),
+            Given(Pose(*observation["odometry"]), hint[2] > 0.5),
+            Reading(observation["ranges"], observation["bumper"][0] > 0.5, hint[:2]),
         )
 
     def shifted(self, shift: str) -> Self:
@@ -147,7 +159,7 @@ class LocalizeTask(Task):
             case "clutter":
                 return self.replace(clutter_radius=0.25)
             case "wrong-room":
-                decoys = jnp.asarray(look_alikes(model, np.asarray(self.sites)))
+                decoys = survey(model, self.sites).look_alikes
                 return self.replace(told_share=1.0, is_misled=True, look_alikes=decoys)
         raise NotImplementedError(shift)
 
@@ -172,14 +184,19 @@ class LocalizeTask(Task):
         )
         return self.model.sample_reading(key, robot, given, unmapped)
 
-    def _observation(self, given: Given, reading: Reading) -> dict[str, Array]:
+    def _observation(self, state: LocalizeState, given: Given, reading: Reading) -> dict[str, Array]:
         return {
             "ranges": reading.ranges,
             "odometry": jnp.stack(given.odometry),
-            "switches": jnp.stack([reading.bumper, reading.beacon]),
-            "goal": given.goal,
+            "bumper": reading.bumper[None],
+            "parcels": state.parcels[None],
+            "goal": state.goal,
             "hint": jnp.append(jnp.clip(reading.hint, 0, np.array(self.plan.size)), given.told),
         }
+
+
+def is_at(pose: Pose, goal: Float[Array, "2"]) -> Bool[Array, "*batch"]:
+    return squared_distance(pose, goal) < GOAL_RADIUS**2
 
 
 def commanded_motion(action: Float[Array, "2 *batch"]) -> Pose:

@@ -13,9 +13,8 @@ from .rosmap import read_map
 
 _CELL = 0.05
 _WALL = 0.2
-_DOOR = 1.0
+_DOOR = 0.9
 _CORRIDOR = 1.8
-_HALL = 3.2
 
 Box = tuple[float, float, float, float]
 """Left, bottom, width and height in metres."""
@@ -42,33 +41,35 @@ def load_plan(source: str | os.PathLike[str] | FloorPlan) -> FloorPlan:
 
 
 def offices() -> FloorPlan:
-    """The default: eight offices, six of them alike, along a corridor that ends in a hall."""
+    """The default: eight offices on a corridor. Turned half round, only one of them differs."""
     common: Room = (0.4, (2.6, 2.8, 1.2, 1.0))
-    other: Room = (2.2, (0.0, 1.4, 0.6, 1.6))
-    north, south = [common, common, common, other], [common, common, other, common]
-    return _office_floor(3.8, 3.8, north, south, pillars=(0.25, 0.6))
+    other: Room = (2.4, (0.0, 1.4, 0.6, 1.6))
+    odd: Room = (0.4, (0.0, 2.2, 2.0, 1.6))
+    return _office_floor(3.8, 3.8, [common, common, other, common], [odd, common, other, common])
 
 
 def generate_plan(seed: int) -> FloorPlan:
-    """A random floor of 6 to 12 offices of two kinds."""
+    """A random floor of 6 to 12 offices, with the same near symmetry as `offices`."""
     require_seed(seed)
     rng = np.random.default_rng(seed)
-    width, depth = rng.uniform(3.2, 4.6, 2).round(1)
+    width, depth = rng.uniform(3.4, 4.6, 2).round(1)
 
-    def random_room() -> Room:
-        across, deep = rng.uniform(0.5, 1.4, 2).round(1)
+    def random_room(smallest: float, largest: float) -> Room:
+        across, deep = rng.uniform(smallest, largest, 2).round(1)
         cabinet = (rng.choice([0.0, width - across]), depth - deep, across, deep)
         return rng.uniform(0.3, width - _DOOR - 0.3), cabinet
 
-    kinds, columns = [random_room(), random_room()], rng.integers(3, 7)
-    north, south = ([kinds[int(rng.random() < 0.3)] for _ in range(columns)] for _ in range(2))
-    return _office_floor(width, depth, north, south, rng.uniform(0.15, 0.85, 2).tolist())
+    kinds = [random_room(0.5, 1.0), random_room(0.5, 1.0)]
+    north = [kinds[int(rng.random() < 0.3)] for _ in range(rng.integers(3, 7))]
+    south, odd = list(north), rng.integers(len(north))
+    south[odd] = south[odd][0], random_room(1.6, 1.9)[1]
+    return _office_floor(width, depth, north, south)
 
 
 def _office_floor(
-    width: float, depth: float, north: Sequence[Room], south: Sequence[Room], pillars: Sequence[float]
+    width: float, depth: float, north: Sequence[Room], south: Sequence[Room]
 ) -> FloorPlan:
-    """Two rows of rooms, each the other turned half round, and a hall with pillars at the east."""
+    """Two rows of rooms. The south row is drawn like the north one and turned half round."""
 
     def in_cells(metres: float) -> int:
         return round(metres / _CELL)
@@ -90,12 +91,5 @@ def _office_floor(
 
     upper, lower = row_of(north), np.rot90(row_of(south), 2)
     corridor = np.full((in_cells(_CORRIDOR), upper.shape[1]), FREE, np.int8)
-    corridor[:, : in_cells(_WALL)] = OCCUPIED
-    wing = np.vstack([lower, corridor, upper])
-
-    length = len(wing) * _CELL
-    hall = np.full((len(wing), in_cells(_HALL + _WALL)), OCCUPIED, np.int8)
-    fill(hall, (0.0, _WALL, _HALL, length - 2 * _WALL), FREE)
-    for share in pillars:
-        fill(hall, (1.4, share * length, 0.5, 0.5), OCCUPIED)
-    return FloorPlan(np.hstack([wing, hall]), _CELL)
+    corridor[:, : in_cells(_WALL)] = corridor[:, -in_cells(_WALL) :] = OCCUPIED
+    return FloorPlan(np.vstack([lower, corridor, upper]), _CELL)

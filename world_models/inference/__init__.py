@@ -1,8 +1,9 @@
 """Inference that knows no world: SMC, MCMC, enumeration, and scores for any belief."""
 
-from .controller import ControlledFilter, Controller
+from .controller import Controller
 from .enumeration import Enumerator
 from .mcmc import ChainUpdater
+from .mixture import MixtureFilter
 from .particles import Particles
 from .proposals import FromPrior, FromTransition, Proposal
 from .scores import Scores, score_belief
@@ -11,11 +12,11 @@ from .updater import Report, Updater
 
 __all__ = [
     "ChainUpdater",
-    "ControlledFilter",
     "Controller",
     "Enumerator",
     "FromPrior",
     "FromTransition",
+    "MixtureFilter",
     "ParticleFilter",
     "Particles",
     "Proposal",

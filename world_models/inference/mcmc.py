@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, State, WorldModel
+from ..noise import uniforms
 from ..trees import select, static
 from .particles import IMPOSSIBLE, Particles, equally_weighted, floor_impossible
 from .proposals import FromPrior
@@ -41,7 +42,7 @@ def metropolis(
         proposed = evaluate(perturb(perturb_key, chains.states))
         log_gain = proposed.log_base - chains.log_base
         log_gain += temperature * (proposed.log_ratio - chains.log_ratio)
-        accepted = jnp.log(jax.random.uniform(accept_key, log_gain.shape)) < log_gain
+        accepted = jnp.log(uniforms(accept_key, 1, log_gain.shape)[0]) < log_gain
         return select(accepted, proposed, chains), None
 
     return jax.lax.scan(move, chains, (jax.random.split(key, len(temperatures)), temperatures))[0]

@@ -10,11 +10,14 @@ from jax.nn import logsumexp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..model import State
-from ..queries import Query
-from ..trees import concatenate, leading_size, take
+from ..queries import Query, features, squared_gap
+from ..trees import leading_size, take
 
 IMPOSSIBLE = -1e30
 """Stands for a log-probability of minus infinity, which gives NaN when multiplied by zero."""
+
+_NEAR = 4.0
+"""The width, in resolutions, over which `most_probable` gathers probability."""
 
 
 class Particles(NamedTuple):
@@ -71,12 +74,6 @@ def resample(key: PRNGKeyArray, particles: Particles, count: int) -> Particles:
     return equally_weighted(take(particles.states, pick(key, particles.log_weights, count)))
 
 
-def mix(first: Particles, second: Particles, log_odds: Float[Array, ""]) -> Particles:
-    """The mixture in which `second` has the given log-odds against `first`."""
-    log_weights = jnp.concatenate([first.log_weights, second.log_weights + log_odds])
-    return Particles(concatenate(first.states, second.states), normalise(log_weights)[0])
-
-
 def most_probable(
     key: PRNGKeyArray, particles: Particles, queries: Iterable[Query], candidates: int = 32
 ) -> State:
@@ -85,8 +82,6 @@ def most_probable(
     The heaviest particle would be a poor answer: after resampling all weigh the same.
     """
     picked = pick(key, particles.log_weights, candidates).at[0].set(particles.log_weights.argmax())
-    nearness = jnp.ones(())
-    for query in queries:
-        answers = query.read(particles.states)
-        nearness *= query.kernel(answers[:, picked, None], answers[:, None, :], width=4.0)
+    points = features(queries, particles.states)
+    nearness = jnp.exp(-0.5 * squared_gap(points[:, picked, None], points[:, None]) / _NEAR**2)
     return take(particles.states, picked[jnp.argmax(nearness @ particles.weights)])

@@ -62,9 +62,7 @@ class Sampler(Struct):
         self, model: WorldModel, key: PRNGKeyArray, previous: Particles | None, evidence: Evidence
     ) -> tuple[Particles, Report]:
         """The posterior after `previous` and a reading, or from scratch if `previous` is None."""
-        resize_key, draw_key, anneal_key = jax.random.split(key, 3)
-        if previous is not None and len(previous.log_weights) != self.count:
-            previous = resample(resize_key, previous, self.count)
+        draw_key, anneal_key = jax.random.split(key)
         even = jnp.full(self.count, -math.log(self.count), float)
         parents, log_weights = (None, even) if previous is None else previous
 

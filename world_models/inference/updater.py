@@ -59,3 +59,7 @@ class Updater(Struct):
     def hypotheses(self, key: PRNGKeyArray, belief: Belief, count: int) -> Particles:
         """What a planner sees: `count` samples, or the table where the belief is exact."""
         return equally_weighted(self.sample(key, belief, count))
+
+    def leading(self, belief: Belief) -> Particles:
+        """The part of the belief in which its most probable state lies. By default, all of it."""
+        return self.particles(belief)

@@ -3,10 +3,9 @@
 import math
 from typing import Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from ..trees import Struct, static
 from .geometry import Pose
@@ -56,15 +55,15 @@ class Region(Struct):
     ) -> Bool[Array, "*batch"]:
         return self.member.at(x, y) & (x >= 0) & (y >= 0)
 
-    def sample(self, key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Pose:
-        cell_key, within_key = jax.random.split(key)
-        cell = jax.random.randint(cell_key, shape, 0, self.corners.shape[1])
+    def pose(self, uniform: Float[Array, "4 *batch"]) -> Pose:
+        """A uniformly random pose, made from uniform random numbers."""
+        cell = (uniform[0] * self.corners.shape[1]).astype(jnp.int32)
         # Keeping off the cell's very edge stops rounding from carrying a point into the next.
-        across, up, around = jax.random.uniform(within_key, (3, *shape), minval=2e-3, maxval=0.998)
+        across, up = 0.005 + 0.99 * uniform[1:3]
         return Pose(
-            self.corners[0, cell] + across * self.member.spacing,
-            self.corners[1, cell] + up * self.member.spacing,
-            (2 * around - 1) * jnp.pi,
+            gather(self.corners[0], cell) + across * self.member.spacing,
+            gather(self.corners[1], cell) + up * self.member.spacing,
+            (2 * uniform[3] - 1) * jnp.pi,
         )
 
     def log_density(self, pose: Pose) -> Float[Array, "*batch"]:

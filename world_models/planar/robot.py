@@ -7,12 +7,12 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from ..inference import FromPrior, Proposal
 from ..model import Evidence, WorldModel
+from ..noise import to_normal, uniforms
 from ..queries import Continuous, Query
 from .geometry import Pose, wrap_angle
 from .grids import Region
@@ -53,21 +53,18 @@ class RobotModel(WorldModel):
         return pose.compose(motion), jnp.zeros_like(motion.x, bool)
 
     def sample_prior(self, key: PRNGKeyArray, given: Any, shape: tuple[int, ...] = ()) -> Robot:
-        pose_key, quality_key = jax.random.split(key)
-        pose = self.floor.sample(pose_key, shape)
-        return at_rest(pose, self.health.sample_prior(quality_key, shape))
+        uniform = uniforms(key, 6, shape)
+        return at_rest(self.floor.pose(uniform[:4]), self.health.healthy.at(to_normal(uniform[4:])))
 
     def prior_log_density(self, state: Robot, given: Any) -> Float[Array, "*batch"]:
-        return self.floor.log_density(state.pose) + self.health.prior_log_density(state.quality)
+        return self.floor.log_density(state.pose) + self.health.healthy.log_density(state.quality)
 
     def sample_transition(self, key: PRNGKeyArray, state: Robot, given: Any) -> Robot:
-        motion_key, renewal_key, quality_key = jax.random.split(key, 3)
-        shape = jnp.shape(state.pose.x)
-        motion = self.wheels.sample(motion_key, given.odometry, shape)
-        renewed = jax.random.bernoulli(renewal_key, self.health.renewal_rate, shape)
-        normal = jax.random.normal(quality_key, (2, *shape))
+        uniform = uniforms(key, 8, jnp.shape(state.pose.x))
+        motion = self.wheels.motion(uniform[:5], given.odometry)
+        renewed = uniform[5] < self.health.renewal_rate
         pose, bumped = self.drive(state.pose, motion)
-        quality = self.health.after(state.quality, renewed).at(normal)
+        quality = self.health.after(state.quality, renewed).at(to_normal(uniform[6:]))
         return Robot(pose, quality, motion, bumped, renewed)
 
     def transition_log_density(
@@ -101,7 +98,7 @@ def log_chance(happened: Bool[ArrayLike, "*batch"], chance: float) -> Float[Arra
 
 def _nudges(key: PRNGKeyArray, count: int, smallest: float) -> Float[Array, "5 states"]:
     """Steps whose size is log-uniform from `smallest` to 1, so that some suit any posterior."""
-    uniform = jax.random.uniform(key, (6, count))
+    uniform = uniforms(key, 6, (count,))
     return (2 * uniform[1:] - 1) * jnp.exp(math.log(smallest) * uniform[0])
 
 

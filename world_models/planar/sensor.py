@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..trees import Struct, select
 
@@ -46,28 +46,15 @@ class QualityGaussian(NamedTuple):
 
 
 class SensorHealth(Struct):
-    """A sensor is nearly always healthy at first, drifts slowly, and is on rare steps renewed:
+    """A sensor is healthy at first, drifts slowly, and is on rare steps renewed:
     drawn again from a wide distribution, which is how it breaks and how it mends."""
 
     healthy: QualityGaussian
     renewed: QualityGaussian
     drift: Quality = Quality(0.02, 0.04)
     """The standard deviation of an ordinary step's change."""
-    renewed_at_first: float = 0.03
     renewal_rate: float = 2e-4
     """A step."""
-
-    def sample_prior(self, key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Quality:
-        kind_key, normal_key = jax.random.split(key)
-        is_renewed = jax.random.bernoulli(kind_key, self.renewed_at_first, shape)
-        normal = jax.random.normal(normal_key, (2, *shape))
-        return select(is_renewed, self.renewed, self.healthy).at(normal)
-
-    def prior_log_density(self, quality: Quality) -> Float[Array, "*batch"]:
-        return jnp.logaddexp(
-            jnp.log(self.renewed_at_first) + self.renewed.log_density(quality),
-            jnp.log1p(-self.renewed_at_first) + self.healthy.log_density(quality),
-        )
 
     def after(self, parent: Quality, is_renewed: Bool[Array, "*batch"]) -> QualityGaussian:
         """The distribution of the next step's quality."""

@@ -4,8 +4,9 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
+from ..noise import to_normal
 from ..trees import Struct
 from .geometry import Pose
 
@@ -15,12 +16,12 @@ class Wheels(Struct):
 
     Real wheels are usually nearly right and now and then far out, which a Gaussian would call
     impossible. Each scale is a constant, a part for each metre driven and one for each radian
-    turned. The defaults give about the errors of a research robot on an office floor.
+    turned.
     """
 
-    position_noise: tuple[float, float, float] = (0.005, 0.05, 0.02)
+    position_noise: tuple[float, float, float] = (0.01, 0.05, 0.02)
     """Metres."""
-    heading_noise: tuple[float, float, float] = (0.005, 0.05, 0.05)
+    heading_noise: tuple[float, float, float] = (0.01, 0.03, 0.03)
     """Radians."""
     veer: float = 0.0
     """Radians of uncounted turn for each metre driven."""
@@ -33,12 +34,11 @@ class Wheels(Struct):
         )
         return Pose(position, position, heading)
 
-    def sample(self, key: PRNGKeyArray, odometry: Pose, shape: tuple[int, ...] = ()) -> Pose:
-        normal_key, spread_key = jax.random.split(key)
-        normal = jax.random.normal(normal_key, (3, *shape))
+    def motion(self, uniform: Float[Array, "5 *batch"], odometry: Pose) -> Pose:
+        """A sample of the motion, made from uniform random numbers."""
+        normal = to_normal(uniform[:3])
         # A chi-squared of four degrees of freedom in closed form: `jax.random.t` has to loop.
-        first, second = jax.random.uniform(spread_key, (2, *shape), minval=1e-7)
-        spread = jax.lax.rsqrt(-0.5 * jnp.log(first * second))
+        spread = jax.lax.rsqrt(-0.5 * jnp.log(uniform[3] * uniform[4]))
         parts = zip(self._centre(odometry), self.scales(odometry), normal, strict=True)
         return Pose(*(centre + scale * spread * noise for centre, scale, noise in parts))
 

@@ -1,0 +1,114 @@
+"""One round of training: simulate fresh episodes, then raise the density of their hidden states.
+
+Minimising -log q(state | readings) over the model's own simulations minimises the mean divergence
+from the true posterior, so the network learns to invert the model without ever calling it.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import nnx
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from ..agents import AgentKit, Planner, Policy, TrainingPlan
+from ..agents.network import BeliefNetwork
+from ..agents.updaters import Amortized
+from ..envs import Task
+from ..world_models import Evidence, Struct, static
+from ..world_models.model import State
+from ..world_models.trees import take
+from .rollout import play_episode
+
+WARM_UP_SHARE, COOL_DOWN_SHARE = 0.02, 0.3
+"""The learning rate rises over the first share of a run, and falls to zero over the last."""
+
+
+class Examples(NamedTuple):
+    """Leading axes are (episodes, steps)."""
+
+    evidence: Evidence
+    hidden: State
+    is_real: Bool[Array, "episodes steps"]
+
+
+class Progress(NamedTuple):
+    parameters: Any
+    optimiser: optax.OptState
+
+
+class Learner(Struct):
+    task: Task
+    planner: Planner
+    definition: nnx.GraphDef = static()
+    plan: TrainingPlan = static()
+
+    @classmethod
+    def create(cls, kit: AgentKit, plan: TrainingPlan, key: PRNGKeyArray) -> tuple[Self, Progress]:
+        definition, parameters = nnx.split(kit.network(nnx.Rngs(key)))
+        planner = kit.planner().replace(samples=plan.planner_samples)
+        learner = cls(kit.task, planner, definition, plan)
+        return learner, Progress(parameters, learner._optimiser().init(parameters))
+
+    def network(self, parameters: Any) -> BeliefNetwork:
+        return nnx.merge(self.definition, parameters)
+
+    def simulate(self, key: PRNGKeyArray, parameters: Any, episodes: int, steps: int) -> Examples:
+        """Episodes played by the network itself, so that it learns the states that it leads to."""
+        policy = Policy(self.task, Amortized(self.network(parameters)), self.planner)
+
+        def one_episode(keys: PRNGKeyArray) -> Examples:
+            played = play_episode(self.task, policy, keys[0], keys[1], steps, batched=True)
+            evidence = jax.vmap(self.task.evidence)(played.observations, played.actions)
+            return Examples(evidence, played.hidden, played.is_real)
+
+        return jax.vmap(one_episode)(jax.random.split(key, (episodes, 2)))
+
+    def log_score(self, parameters: Any, examples: Examples) -> Float[Array, ""]:
+        """The mean log-density that the network gives the true state, in nats a step."""
+        network = self.network(parameters)
+
+        def one_episode(evidence: Evidence, hidden: State) -> Array:
+            return jax.vmap(network.log_density)(network.unroll(evidence), hidden)
+
+        return jax.vmap(one_episode)(examples.evidence, examples.hidden).mean(where=examples.is_real)
+
+    def fresh_examples(self, key: PRNGKeyArray, parameters: Any) -> tuple[Examples, Examples]:
+        """A round's episodes, and many more first readings, from which `hybrid` proposes."""
+        episodes_key, firsts_key = jax.random.split(key)
+        plan = self.plan
+        return (
+            self.simulate(episodes_key, parameters, plan.episodes, plan.steps),
+            self.simulate(firsts_key, parameters, plan.episodes * plan.firsts, 0),
+        )
+
+    def learn(
+        self, progress: Progress, fresh: tuple[Examples, Examples], turn: int
+    ) -> tuple[Progress, Float[Array, ""]]:
+        """One gradient step on the `turn`th batch of a round, and that batch's score before it."""
+        plan = self.plan
+        picked = (turn * plan.batch + jnp.arange(plan.batch)) % plan.episodes
+        episodes = take(fresh[0], picked)
+        firsts = take(fresh[1], (picked[:, None] * plan.firsts + jnp.arange(plan.firsts)).ravel())
+
+        def loss(parameters: Any) -> tuple[Array, Array]:
+            score = self.log_score(parameters, episodes)
+            return -score - plan.firsts / plan.steps * self.log_score(parameters, firsts), score
+
+        gradients, score = jax.grad(loss, has_aux=True)(progress.parameters)
+        updates, optimiser = self._optimiser().update(gradients, progress.optimiser, progress.parameters)
+        return Progress(optax.apply_updates(progress.parameters, updates), optimiser), score
+
+    def _optimiser(self) -> optax.GradientTransformation:
+        total = self.plan.rounds * self.plan.batches_a_round
+
+        def learning_rate(step: Any) -> Array:
+            rising, falling = (step + 1) / WARM_UP_SHARE, (total - step) / COOL_DOWN_SHARE
+            return self.plan.learning_rate * jnp.minimum(jnp.minimum(rising, falling) / total, 1.0)
+
+        # Three orthogonalising steps, not the usual five: on a CPU they cost as much as the gradient.
+        muon = optax.contrib.muon(
+            learning_rate, ns_steps=3, beta=0.9, weight_decay=0.02, consistent_rms=0.2
+        )
+        return optax.chain(optax.clip_by_global_norm(1.0), muon)

@@ -1,0 +1,150 @@
+"""A particle filter that keeps look-alike explanations alive, and notices when it is lost.
+
+One cloud of particles cannot hold two equally good explanations for long: resampling soon starves
+one of them. Here each mode is filtered on its own and weighed by its evidence (Vermaak, Doucet and
+Pérez 2003), so work is spent only on as many modes as there are.
+
+The filtered model has one more event than `WorldModel` states: with a tiny probability a step, the
+state is drawn afresh from the prior. No affordable set of particles would sample that event, so it
+is searched for only when the controller raises an alarm. What the search finds joins the mixture at
+its posterior odds, and the next readings settle the matter.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from ..model import Evidence, State, WorldModel
+from ..trees import static, take
+from .controller import Controller, Watch
+from .modes import Modes, heaviest_of, merge_coinciding, split_into_modes
+from .particles import IMPOSSIBLE, Particles, equally_weighted, floor_impossible, normalise, resample
+from .smc import Sampler
+from .updater import Report, Updater, make_report
+
+_DROPPED_BELOW = -12.0
+"""The log-odds against the heaviest mode under which a mode without grace is dropped."""
+_GRACE_STEPS = 6
+"""How long a light mode is kept after it is found, or after it last gained `_CLEAR_GAIN` nats."""
+_CLEAR_GAIN = 2.0
+_LEADER_MARGIN = 1.0
+"""The nats by which a mode must outweigh the leader to replace it, so that ties do not flicker."""
+
+
+class MixtureBelief(NamedTuple):
+    modes: Modes
+    leader: Int[Array, ""]
+    watch: Watch
+
+
+class MixtureFilter(Updater):
+    """Its savings are real only outside `vmap`, under which every branch and loop runs in full."""
+
+    model: WorldModel
+    first: Sampler
+    """Explains an episode's first reading."""
+    track: Sampler
+    """Follows one mode."""
+    search: Sampler
+    """Explains one reading from the prior."""
+    controller: Controller
+    restart_rate: float
+    """The probability a step that the state is drawn afresh."""
+    sampling_error: float = 10.0
+    """Sampling error makes equal modes drift apart in weight. So each step, a light mode regains this
+    many nats over the square root of its particles: a bias that vanishes as they grow in number."""
+    slots: int = static(default=12)
+    apart: float = static(default=20.0)
+    """How many of the queries' resolutions apart states must be to belong to different modes."""
+
+    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[MixtureBelief, Report]:
+        modes, report = self._explain(self.first, key, evidence)
+        return MixtureBelief(modes, modes.log_weights.argmax(), self.controller.start()), report
+
+    def update(
+        self, key: PRNGKeyArray, belief: MixtureBelief, evidence: Evidence
+    ) -> tuple[MixtureBelief, Report]:
+        track_key, search_key = jax.random.split(key)
+        modes, report = self._track(track_key, belief.modes, evidence)
+        shortfall = self.model.typical_log_likelihood(evidence) - report.log_evidence
+        watch, is_alarm = self.controller.watch(belief.watch, shortfall)
+        modes, report = jax.lax.cond(
+            is_alarm,
+            lambda: self._search(search_key, modes, report, evidence),
+            lambda: (modes, report),
+        )
+        modes = merge_coinciding(modes, self.model.queries.values(), self.apart / 5)
+        holds_on = modes.log_weights[belief.leader] > modes.log_weights.max() - _LEADER_MARGIN
+        leader = jnp.where(holds_on, belief.leader, modes.log_weights.argmax())
+        return MixtureBelief(modes, leader, watch), report
+
+    def particles(self, belief: MixtureBelief) -> Particles:
+        return belief.modes.flattened()
+
+    def sample(self, key: PRNGKeyArray, belief: MixtureBelief, count: int) -> State:
+        return belief.modes.sample(key, count)
+
+    def leading(self, belief: MixtureBelief) -> Particles:
+        return equally_weighted(take(belief.modes.states, belief.leader))
+
+    def _explain(self, sampler: Sampler, key: PRNGKeyArray, evidence: Evidence) -> tuple[Modes, Report]:
+        run_key, split_key = jax.random.split(key)
+        particles, report = sampler.run(self.model, run_key, None, evidence)
+        queries = self.model.queries.values()
+        modes = split_into_modes(split_key, particles, queries, self.slots, self.track.count, self.apart)
+        return modes, report
+
+    def _track(self, key: PRNGKeyArray, modes: Modes, evidence: Evidence) -> tuple[Modes, Report]:
+        """Filter every live mode, and weigh each by how well it foresaw the reading."""
+        live_first = jnp.argsort(~modes.is_live)
+
+        def track_one(turn: Array, carry: tuple[Modes, Array, Array]) -> tuple[Modes, Array, Array]:
+            modes, log_evidences, evaluations = carry
+            slot = live_first[turn]
+            run_key, resample_key = jax.random.split(jax.random.fold_in(key, turn))
+            previous = equally_weighted(take(modes.states, slot))
+            particles, report = self.track.run(self.model, run_key, previous, evidence)
+            states = resample(resample_key, particles, modes.size).states
+            return (
+                modes.with_mode(slot, states, self.model.queries.values()),
+                log_evidences.at[slot].set(floor_impossible(report.log_evidence)),
+                evaluations + report.evaluations,
+            )
+
+        carry = modes, jnp.full(self.slots, IMPOSSIBLE, float), jnp.zeros((), jnp.int32)
+        modes, log_evidences, evaluations = jax.lax.fori_loop(0, modes.is_live.sum(), track_one, carry)
+        unexplained = log_evidences.max() <= IMPOSSIBLE
+        modes, log_evidence = self._reweigh(modes, jnp.where(unexplained, 0.0, log_evidences))
+        return modes, make_report(log_evidence, unexplained, evaluations)
+
+    def _reweigh(
+        self, modes: Modes, log_evidences: Float[Array, " slots"]
+    ) -> tuple[Modes, Float[Array, ""]]:
+        log_weights, log_evidence = normalise(modes.log_weights + log_evidences)
+        grace = jnp.where(log_evidences > log_evidence + _CLEAR_GAIN, _GRACE_STEPS, modes.grace - 1)
+        log_odds = log_weights - log_weights.max()
+        is_kept = modes.is_live & ((log_odds > _DROPPED_BELOW) | (grace > 0))
+        log_odds = jnp.minimum(log_odds + self.sampling_error / math.sqrt(modes.size), 0.0)
+        modes = modes._replace(log_weights=jnp.where(is_kept, log_odds, IMPOSSIBLE), grace=grace)
+        return modes.normalised(), log_evidence
+
+    def _search(
+        self, key: PRNGKeyArray, modes: Modes, tracked: Report, evidence: Evidence
+    ) -> tuple[Modes, Report]:
+        """Add the modes that would explain the reading if the state had just been drawn afresh."""
+        found, searched = self._explain(self.search, key, evidence)
+        # Where tracking explained nothing, any finite lead will do, and keeps the found weights apart.
+        log_ratio = jnp.nan_to_num(searched.log_evidence - tracked.log_evidence, nan=-jnp.inf)
+        log_odds = jnp.minimum(jnp.log(self.restart_rate) + log_ratio, 100.0)
+        found = found._replace(
+            log_weights=floor_impossible(found.log_weights + log_odds),
+            grace=jnp.full_like(found.grace, _GRACE_STEPS),
+        )
+        return heaviest_of(modes, found).normalised(), make_report(
+            jnp.logaddexp(tracked.log_evidence, jnp.log(self.restart_rate) + searched.log_evidence),
+            tracked.unexplained & searched.unexplained,
+            tracked.evaluations + searched.evaluations,
+        )
