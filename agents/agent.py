@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium
 import jax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from beliefgym.errors import InputError, require_seed
 
@@ -26,18 +26,6 @@ from .policy import Mind, Policy
 
 AGENT_STREAM = 1
 """An agent and a world with the same seed must not draw the same numbers."""
-
-
-def _first_act(
-    policy: Policy, key: PRNGKeyArray, observation: Observation, hidden: State
-) -> tuple[Mind, Array]:
-    return policy.decide(policy.start(key, observation, hidden), observation)
-
-
-def _next_act(
-    policy: Policy, mind: Mind, action: Array, observation: Observation, hidden: State
-) -> tuple[Mind, Array]:
-    return policy.decide(policy.observe(mind, action, observation, hidden), observation)
 
 
 @partial(jax.jit, static_argnames="count")
@@ -60,11 +48,11 @@ class Agent(CachesLeftOut):
 
     @cached_property
     def _first_act(self) -> Callable[..., Any]:
-        return bind(_first_act, self.policy)
+        return bind(Policy.first_act, self.policy)
 
     @cached_property
     def _next_act(self) -> Callable[..., Any]:
-        return bind(_next_act, self.policy)
+        return bind(Policy.next_act, self.policy)
 
     def reset(self, seed: int | None = None) -> None:
         """Forget the belief. Without a seed, the agent's random numbers go on where they were."""

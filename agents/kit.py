@@ -38,7 +38,7 @@ class TrainingPlan:
     """Episodes in each gradient step."""
     passes: int = 2
     """How many times each round's episodes are learnt from."""
-    learning_rate: float = 6e-3
+    learning_rate: float = 3e-3
     planner_samples: int = 4
     """Fewer than at test time: cheaper, and the behaviour is more varied."""
 

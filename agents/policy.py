@@ -63,6 +63,18 @@ class Policy(Struct):
         plan, action = self.planner.plan(plan_key, mind.plan, hypotheses, observation)
         return mind._replace(key=key, plan=plan), cast_to_space(self.task.action_space, action)
 
+    def first_act(
+        self, key: PRNGKeyArray, observation: Observation, hidden: State = None
+    ) -> tuple[Mind, Array]:
+        """`start`, then `decide`."""
+        return self.decide(self.start(key, observation, hidden), observation)
+
+    def next_act(
+        self, mind: Mind, action: Array, observation: Observation, hidden: State = None
+    ) -> tuple[Mind, Array]:
+        """`observe`, then `decide`."""
+        return self.decide(self.observe(mind, action, observation, hidden), observation)
+
     def _evidence(self, observation: Observation, action: Any, hidden: State) -> Evidence:
         evidence = self.task.evidence(observation, jnp.asarray(action))
         return evidence._replace(reading=hidden) if self.sees_hidden else evidence

@@ -104,7 +104,9 @@ class FromNetwork(Proposal):
     def log_densities(
         self, model: WorldModel, states: State, parents: None, evidence: Evidence
     ) -> Float[Array, " states"]:
-        by_network = jax.vmap(self.network.log_density, (None, 0))(self._memory(model, evidence), states)
+        by_network = jax.vmap(self.network.log_density, (None, 0))(
+            self._memory(model, evidence), states
+        )
         return jnp.logaddexp(
             math.log(self.prior_share) + self.prior.log_densities(model, states, None, evidence),
             math.log1p(-self.prior_share) + by_network,

@@ -21,7 +21,11 @@ _RECORD_KEY = "beliefgym"
 
 
 def save_weights(
-    path: Path, network: BeliefNetwork, world: str, settings: dict[str, Any], training: dict[str, Any]
+    path: Path,
+    network: BeliefNetwork,
+    world: str,
+    settings: dict[str, Any],
+    training: dict[str, Any],
 ) -> None:
     """Write the weights whole or not at all. `world` is the Gymnasium id, with its version."""
     record = {

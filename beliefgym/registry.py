@@ -43,7 +43,7 @@ class World:
     viewer: str | None = None
     """The `Viewer` subclass that gives `play` its keys and draws the belief."""
     infer: Mapping[str, str] = field(default_factory=dict)
-    """For each kind of `beliefgym infer`, the function that runs it on a user's files."""
+    """For each kind of `beliefgym infer`, the `Study` that runs it on a user's files."""
 
     @property
     def shift_names(self) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""The `beliefgym` command: parsing and messages only."""

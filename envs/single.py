@@ -6,7 +6,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.error import ResetNeeded
 
 from beliefgym.errors import require_seed
 
@@ -63,7 +62,7 @@ class WorldEnv(Adapter, gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._has_ended:
-            raise ResetNeeded("The episode has ended. Call reset() to start another.")
+            gymnasium.logger.warn("step() was called after the episode ended. Call reset() first.")
         action = checked(self.action_space, action, "action")
         self._episode, timestep = self._advance(self.episode, action)
         reward, terminated, truncated = (np.asarray(part).item() for part in timestep[1:])

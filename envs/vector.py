@@ -100,7 +100,9 @@ class VectorWorldEnv(Adapter, VectorEnv):
         before, had_ended = self.episode, self._has_ended
         if self.autoreset_mode is AutoresetMode.DISABLED and had_ended.any():
             slots = np.flatnonzero(had_ended).tolist()
-            raise ResetNeeded(f"The episodes in slots {slots} have ended. Reset them by reset_mask.")
+            raise ResetNeeded(
+                f"The episodes in slots {slots} have ended. Reset them by reset_mask."
+            )
         actions = checked(self.action_space, actions, "batch of actions")
         self._episode, (self._observations, *outcome) = self._advance(before, actions)
         rewards, terminated, truncated = (np.array(part) for part in outcome)

@@ -23,6 +23,7 @@ from .rollout import play_episode
 
 WARM_UP_SHARE, COOL_DOWN_SHARE = 0.02, 0.3
 """The learning rate rises over the first share of a run, and falls to zero over the last."""
+_AVERAGED_SHARE = 0.01
 
 
 class Examples(NamedTuple):
@@ -36,6 +37,8 @@ class Examples(NamedTuple):
 class Progress(NamedTuple):
     parameters: Any
     optimiser: optax.OptState
+    average: Any
+    """A running mean of the parameters, free of the noise of the last steps. It is what ships."""
 
 
 class Learner(Struct):
@@ -49,7 +52,7 @@ class Learner(Struct):
         definition, parameters = nnx.split(kit.network(nnx.Rngs(key)))
         planner = kit.planner().replace(samples=plan.planner_samples)
         learner = cls(kit.task, planner, definition, plan)
-        return learner, Progress(parameters, learner._optimiser().init(parameters))
+        return learner, Progress(parameters, learner._optimiser().init(parameters), parameters)
 
     def network(self, parameters: Any) -> BeliefNetwork:
         return nnx.merge(self.definition, parameters)
@@ -59,7 +62,7 @@ class Learner(Struct):
         policy = Policy(self.task, Amortized(self.network(parameters)), self.planner)
 
         def one_episode(keys: PRNGKeyArray) -> Examples:
-            played = play_episode(self.task, policy, keys[0], keys[1], steps, batched=True)
+            played = play_episode(self.task, policy, keys[0], keys[1], steps)
             evidence = jax.vmap(self.task.evidence)(played.observations, played.actions)
             return Examples(evidence, played.hidden, played.is_real)
 
@@ -72,7 +75,9 @@ class Learner(Struct):
         def one_episode(evidence: Evidence, hidden: State) -> Array:
             return jax.vmap(network.log_density)(network.unroll(evidence), hidden)
 
-        return jax.vmap(one_episode)(examples.evidence, examples.hidden).mean(where=examples.is_real)
+        return jax.vmap(one_episode)(examples.evidence, examples.hidden).mean(
+            where=examples.is_real
+        )
 
     def fresh_examples(self, key: PRNGKeyArray, parameters: Any) -> tuple[Examples, Examples]:
         """A round's episodes, and many more first readings, from which `hybrid` proposes."""
@@ -97,8 +102,13 @@ class Learner(Struct):
             return -score - plan.firsts / plan.steps * self.log_score(parameters, firsts), score
 
         gradients, score = jax.grad(loss, has_aux=True)(progress.parameters)
-        updates, optimiser = self._optimiser().update(gradients, progress.optimiser, progress.parameters)
-        return Progress(optax.apply_updates(progress.parameters, updates), optimiser), score
+        updates, optimiser = self._optimiser().update(
+            gradients, progress.optimiser, progress.parameters
+        )
+        parameters = optax.apply_updates(progress.parameters, updates)
+        share = min(1.0, 1 / (_AVERAGED_SHARE * plan.rounds * plan.batches_a_round))
+        average = optax.incremental_update(parameters, progress.average, share)
+        return Progress(parameters, optimiser, average), score
 
     def _optimiser(self) -> optax.GradientTransformation:
         total = self.plan.rounds * self.plan.batches_a_round

@@ -2,7 +2,8 @@
 
 import os
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import jax
@@ -27,6 +28,19 @@ def require_unused(out: Path, names: Iterable[str]) -> None:
         raise InputError(f"Cannot write in the output folder {out}.")
     if taken := [name for name in names if (out / name).exists()]:
         raise InputError(f"{out} already holds {', '.join(taken)}. Choose another --out.")
+
+
+@contextmanager
+def output_folder(out: Path, names: Iterable[str]) -> Iterator[Path]:
+    """`require_unused`, and if the job fails before writing anything, no empty folder is left."""
+    made = [folder for folder in (out, *out.parents) if not folder.exists()]
+    require_unused(out, names)
+    try:
+        yield out
+    finally:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
 
 
 def usable_cores() -> int:

@@ -50,14 +50,18 @@ def train(
     Returns the record of training that is stored with the weights.
     """
     entry = find_world(world)
-    require_choice("agent to train", agent, [name for name in NETWORK_AGENTS if name in entry.agents])
+    require_choice(
+        "agent to train", agent, [name for name in NETWORK_AGENTS if name in entry.agents]
+    )
     require_seed(seed)
     kit: AgentKit = entry.load("kit")(make_task(world, **(options or {})))
     plan = kit.training
     if rounds is not None:
         require_integer("rounds", rounds, 1, 10**7)
         plan = dataclasses.replace(plan, rounds=rounds)
-    _claim(out, {"world": entry.gym_id, "seed": seed, **kit.task.settings, **dataclasses.asdict(plan)})
+    _claim(
+        out, {"world": entry.gym_id, "seed": seed, **kit.task.settings, **dataclasses.asdict(plan)}
+    )
 
     started = time.perf_counter()
     on_progress("compiling", 0, plan.rounds)
@@ -71,7 +75,9 @@ def train(
         done, progress, curve = _restore(checkpoints, progress)
         started -= curve[-1]["seconds"] if curve else 0.0
         for round_number in range(done + 1, plan.rounds + 1):
-            fresh = fresh_examples(jax.random.fold_in(rounds_key, round_number), progress.parameters)
+            fresh = fresh_examples(
+                jax.random.fold_in(rounds_key, round_number), progress.parameters
+            )
             scores = []
             for turn in range(plan.batches_a_round):
                 progress, score = learn(progress, fresh, turn)
@@ -87,8 +93,10 @@ def train(
             curve.append(
                 {
                     "round": round_number,
-                    "simulated_steps": round_number * plan.episodes * (plan.steps + 1 + plan.firsts),
-                    "held_out_log_density": float(held_out_score(progress.parameters)),
+                    "simulated_steps": round_number
+                    * plan.episodes
+                    * (plan.steps + 1 + plan.firsts),
+                    "held_out_log_density": float(held_out_score(progress.average)),
                     "seconds": round(time.perf_counter() - started, 1),
                 }
             )
@@ -100,7 +108,7 @@ def train(
             pd.DataFrame(curve).to_csv(out / "curve.csv", index=False)
 
     record = {**curve[-1], **_levelling(curve, plan), "seed": seed, "hardware": describe_hardware()}
-    network = learner.network(progress.parameters)
+    network = learner.network(progress.average)
     save_weights(out / FILE_NAME, network, entry.gym_id, kit.task.settings, record)
     return record
 

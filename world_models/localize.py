@@ -67,7 +67,9 @@ class LocalizeModel(RobotModel):
         bumped = motion.x**2 + motion.y**2 > (2 * ROBOT_RADIUS * _PATH_CHECKS) ** 2
         for x, y in path_points(pose, end):
             bumped |= ~self.floor.contains(x, y)
-        stopped = Pose(jnp.where(bumped, pose.x, end.x), jnp.where(bumped, pose.y, end.y), end.theta)
+        stopped = Pose(
+            jnp.where(bumped, pose.x, end.x), jnp.where(bumped, pose.y, end.y), end.theta
+        )
         return stopped, bumped
 
     def sample_reading(
@@ -104,7 +106,9 @@ class LocalizeModel(RobotModel):
         )
 
     def typical_log_likelihood(self, evidence: Evidence) -> Float[Array, ""]:
-        return self.lidar.typical_log_likelihood(evidence.reading.ranges, self.health.healthy.centre)
+        return self.lidar.typical_log_likelihood(
+            evidence.reading.ranges, self.health.healthy.centre
+        )
 
 
 def path_points(start: Pose, end: Pose) -> list[tuple[Array, Array]]:
@@ -121,7 +125,9 @@ def squared_distance(pose: Pose, point: Float[Array, "2"]) -> Float[Array, "*bat
 
 
 @lru_cache(maxsize=4)
-def make_model(plan: FloorPlan, beams: int, field_of_view: float, max_range: float) -> LocalizeModel:
+def make_model(
+    plan: FloorPlan, beams: int, field_of_view: float, max_range: float
+) -> LocalizeModel:
     """The model of a plan, for a lidar that spreads its beams over `field_of_view` radians.
 
     Unknown cells count as walls, and the robot lives in the largest region that it can cross.

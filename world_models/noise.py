@@ -16,7 +16,9 @@ def make_key(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> PRNGKeyA
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
-def uniforms(key: PRNGKeyArray, rows: int, shape: tuple[int, ...] = ()) -> Float[Array, "rows *batch"]:
+def uniforms(
+    key: PRNGKeyArray, rows: int, shape: tuple[int, ...] = ()
+) -> Float[Array, "rows *batch"]:
     """Uniform numbers strictly between 0 and 1: all that a batch of particles needs for a step.
 
     With JAX's default generator, random numbers are most of a particle filter's cost on a CPU.

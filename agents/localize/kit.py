@@ -40,10 +40,12 @@ class LocalizeKit(AgentKit):
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> MixtureFilter:
         particles = budget or HYBRID_PARTICLES
         proposal = FromNetwork(network, Anywhere())
-        return self._filter(particles, Sampler(proposal, _SEARCH_FACTOR * particles, 2, max_stages=6))
+        return self._filter(
+            particles, Sampler(proposal, _SEARCH_FACTOR * particles, 2, max_stages=6)
+        )
 
     def _filter(self, particles: int, search: Sampler) -> MixtureFilter:
         model = self.task.model
         track = Sampler(FromOdometry(), particles, moves=1, max_stages=4)
-        controller = Controller(tolerance=20.0)
+        controller = Controller(tolerance=30.0)
         return MixtureFilter(model, search, track, search, controller, model.restart_rate)

@@ -30,7 +30,9 @@ class ScanEncoder(nnx.Module):
     def __call__(self, evidence: Evidence) -> Float[Array, " width"]:
         given, reading = evidence
         reach = reading.ranges / self.max_range
-        motion = jnp.stack(given.odometry) / np.array([MAX_DISTANCE, MAX_DISTANCE / 4, MAX_TURN / 2])
+        motion = jnp.stack(given.odometry) / np.array(
+            [MAX_DISTANCE, MAX_DISTANCE / 4, MAX_TURN / 2]
+        )
         features = [
             4 * reach - 2,
             jnp.cos(2 * jnp.pi * reach),
@@ -96,7 +98,9 @@ class PoseHead(Head):
         def pose_in(tile: Array, uniform: Float[Array, "4"]) -> Pose:
             context = self._context(summary, tile)
             sector = _choose(self._sector_logits(context), uniform[0])
-            across, up, around = _unit_logistic_quantile(uniform[1:], *self._within(context, sector))
+            across, up, around = _unit_logistic_quantile(
+                uniform[1:], *self._within(context, sector)
+            )
             return Pose(
                 (tile % self.columns + across) * self.tile_side,
                 (tile // self.columns + up) * self.tile_side,

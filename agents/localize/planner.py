@@ -40,6 +40,10 @@ _BUMP_STEPS = BUMP_REWARD / STEP_REWARD
 _PARCEL_STEPS = -PARCEL_REWARD / STEP_REWARD
 _COMMITMENT_STEPS = 12.0
 """A hypothesis this much nearer its target counts e times as much."""
+_STOP_STEPS = 4.0
+"""What calling at another site costs beyond the distance, in turning round."""
+_SURE, _IMPATIENCE = 0.98, 0.03
+"""The probability at which a parcel is left, and how much each step of waiting lowers it."""
 _SAME_PLACE = 1.5
 """Metres within which two hypotheses agree on where the robot is."""
 
@@ -61,7 +65,11 @@ class DeliveryPlanner(Planner):
         return Carried(jnp.zeros(()), jnp.zeros(()))
 
     def plan(
-        self, key: PRNGKeyArray, carried: Carried, hypotheses: Particles, observation: dict[str, Array]
+        self,
+        key: PRNGKeyArray,
+        carried: Carried,
+        hypotheses: Particles,
+        observation: dict[str, Array],
     ) -> tuple[Carried, Array]:
         pose, weights = hypotheses.states.pose, hypotheses.weights
         agree = jnp.hypot(pose.x[:, None] - pose.x, pose.y[:, None] - pose.y) < _SAME_PLACE
@@ -73,11 +81,12 @@ class DeliveryPlanner(Planner):
         targets, steps_left = self._targets(pose, goal, at_stake)
         move = self._best_move(hypotheses, targets, steps_left)
 
-        # While there is something to gain from looking, only a belief that is all there will do.
-        can_learn = self.distinctness.max() > 0
-        there = weights @ is_at(pose, observation["goal"]) / jnp.where(can_learn, 1.0, likeliest)
-        leaves = there > 0.98 - 0.03 * carried.lingered
-        lingered = jnp.where(leaves | (there < 0.1), 0.0, carried.lingered + (weights @ (targets == goal) > 0.9))
+        # Where no view is unique, doubt between places cannot be cured, and is no reason to wait.
+        trusted = jnp.where(self.distinctness.max() > 0, 1.0, likeliest)
+        there = weights @ is_at(pose, observation["goal"]) / trusted
+        leaves = there > _SURE - _IMPATIENCE * carried.lingered
+        is_lingering = (there > 0.1) & (weights @ (targets == goal) > 0.9)
+        lingered = jnp.where(is_lingering & ~leaves, carried.lingered + 1, 0.0)
         action = jnp.append(jnp.where(leaves, 0.0, move), jnp.where(leaves, 1.0, 0.0))
         return Carried(doubt, lingered), action
 
@@ -104,7 +113,9 @@ class DeliveryPlanner(Planner):
         end = start.compose(motions)
 
         # The heavy-tailed chance that slipping closes the gap to the nearest wall on the way.
-        midway, at_end = (self.model.clearance.at(*point) for point in path_points(start, end)[1::2])
+        midway, at_end = (
+            self.model.clearance.at(*point) for point in path_points(start, end)[1::2]
+        )
         gap = jnp.minimum(midway, at_end) - ROBOT_RADIUS
         risk = jax.nn.sigmoid(-1.3 * gap / self.model.wheels.scales(motions).x) * (MOVES[0] != 0)
 
@@ -112,9 +123,6 @@ class DeliveryPlanner(Planner):
         say = jax.nn.softmax(hypotheses.log_weights - steps_left / _COMMITMENT_STEPS)
         worth = say @ ((1 - risk) * saved) - _BUMP_STEPS * (hypotheses.weights @ risk)
         return jnp.asarray(MOVES)[:, jnp.argmax(worth)]
-
-
-_STOP_STEPS = 4.0
 
 
 def make_planner(task: LocalizeTask, samples: int = 32) -> DeliveryPlanner:

@@ -40,7 +40,9 @@ class Routes(Struct):
                 ahead = onward[ahead]
             along = centres[:, ahead] - centres
             fields.append([cost, *(along / np.maximum(np.hypot(*along), 1e-6))])
-        return cls(model.table.place, model.table.centres, jnp.asarray(np.hstack(fields), "float32"))
+        return cls(
+            model.table.place, model.table.centres, jnp.asarray(np.hstack(fields), "float32")
+        )
 
     def steps(self, pose: Pose, site: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
         """About how many steps lie between each pose and each site."""

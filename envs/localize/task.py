@@ -184,7 +184,9 @@ class LocalizeTask(Task):
         )
         return self.model.sample_reading(key, robot, given, unmapped)
 
-    def _observation(self, state: LocalizeState, given: Given, reading: Reading) -> dict[str, Array]:
+    def _observation(
+        self, state: LocalizeState, given: Given, reading: Reading
+    ) -> dict[str, Array]:
         return {
             "ranges": reading.ranges,
             "odometry": jnp.stack(given.odometry),

@@ -36,7 +36,9 @@ def read_map(path: Path) -> FloorPlan:
         number(name, fields[name]) for name in ("resolution", "occupied_thresh", "free_thresh")
     )
     if not 0.001 <= resolution <= 10:
-        raise InputError(f"{path}: resolution must be 0.001 to 10 metres a pixel, not {resolution}.")
+        raise InputError(
+            f"{path}: resolution must be 0.001 to 10 metres a pixel, not {resolution}."
+        )
     if not 0 <= free_below <= occupied_above <= 1:
         raise InputError(f"{path}: thresholds must obey 0 <= free_thresh <= occupied_thresh <= 1.")
     if not isinstance(fields["origin"], list) or len(fields["origin"]) != 3:
@@ -87,7 +89,9 @@ def _read_fields(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"Cannot read the map {path}: {error.strerror}.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML ({' '.join(str(error).split())}). {advice}") from None
+        raise InputError(
+            f"{path} is not valid YAML ({' '.join(str(error).split())}). {advice}"
+        ) from None
     if not isinstance(document, dict):
         raise InputError(f"{path} holds no map fields. {advice}")
     fields = {str(name).lower(): value for name, value in document.items()}

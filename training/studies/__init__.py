@@ -1,0 +1,1 @@
+"""World models run on users' own files: one module for each kind of `beliefgym infer`."""

@@ -21,7 +21,14 @@ from ..model import Evidence, State, WorldModel
 from ..trees import static, take
 from .controller import Controller, Watch
 from .modes import Modes, heaviest_of, merge_coinciding, split_into_modes
-from .particles import IMPOSSIBLE, Particles, equally_weighted, floor_impossible, normalise, resample
+from .particles import (
+    IMPOSSIBLE,
+    Particles,
+    equally_weighted,
+    floor_impossible,
+    normalise,
+    resample,
+)
 from .smc import Sampler
 from .updater import Report, Updater, make_report
 
@@ -90,11 +97,15 @@ class MixtureFilter(Updater):
     def leading(self, belief: MixtureBelief) -> Particles:
         return equally_weighted(take(belief.modes.states, belief.leader))
 
-    def _explain(self, sampler: Sampler, key: PRNGKeyArray, evidence: Evidence) -> tuple[Modes, Report]:
+    def _explain(
+        self, sampler: Sampler, key: PRNGKeyArray, evidence: Evidence
+    ) -> tuple[Modes, Report]:
         run_key, split_key = jax.random.split(key)
         particles, report = sampler.run(self.model, run_key, None, evidence)
         queries = self.model.queries.values()
-        modes = split_into_modes(split_key, particles, queries, self.slots, self.track.count, self.apart)
+        modes = split_into_modes(
+            split_key, particles, queries, self.slots, self.track.count, self.apart
+        )
         return modes, report
 
     def _track(self, key: PRNGKeyArray, modes: Modes, evidence: Evidence) -> tuple[Modes, Report]:
@@ -115,7 +126,9 @@ class MixtureFilter(Updater):
             )
 
         carry = modes, jnp.full(self.slots, IMPOSSIBLE, float), jnp.zeros((), jnp.int32)
-        modes, log_evidences, evaluations = jax.lax.fori_loop(0, modes.is_live.sum(), track_one, carry)
+        modes, log_evidences, evaluations = jax.lax.fori_loop(
+            0, modes.is_live.sum(), track_one, carry
+        )
         unexplained = log_evidences.max() <= IMPOSSIBLE
         modes, log_evidence = self._reweigh(modes, jnp.where(unexplained, 0.0, log_evidences))
         return modes, make_report(log_evidence, unexplained, evaluations)

@@ -32,7 +32,12 @@ class Proposal(Struct):
         raise NotImplementedError
 
     def perturb(
-        self, model: WorldModel, key: PRNGKeyArray, states: State, parents: State, evidence: Evidence
+        self,
+        model: WorldModel,
+        key: PRNGKeyArray,
+        states: State,
+        parents: State,
+        evidence: Evidence,
     ) -> State:
         """A symmetric random step from each state. Needed for moves only."""
         raise NotImplementedError

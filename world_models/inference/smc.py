@@ -86,7 +86,9 @@ class Sampler(Struct):
                     move_key,
                     chains,
                     lambda states: self._evaluate(model, states, parents, evidence),
-                    lambda key, states: self.proposal.perturb(model, key, states, parents, evidence),
+                    lambda key, states: self.proposal.perturb(
+                        model, key, states, parents, evidence
+                    ),
                     jnp.full(self.moves, 1.0 - remaining),
                 )
             log_evidence = run.log_evidence + log_gain

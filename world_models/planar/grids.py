@@ -67,4 +67,6 @@ class Region(Struct):
         )
 
     def log_density(self, pose: Pose) -> Float[Array, "*batch"]:
-        return jnp.where(self.contains(pose.x, pose.y), -math.log(2 * math.pi * self.area), -jnp.inf)
+        return jnp.where(
+            self.contains(pose.x, pose.y), -math.log(2 * math.pi * self.area), -jnp.inf
+        )

@@ -92,7 +92,9 @@ def _trace_all(
 
     # Parallel rays from neighbouring places take about as many jumps, so few wait for the slowest.
     def from_batch(starts: Array) -> Array:
-        return jax.lax.map(lambda angle: _trace(room, starts[0], starts[1], angle, reach), headings).T
+        return jax.lax.map(
+            lambda angle: _trace(room, starts[0], starts[1], angle, reach), headings
+        ).T
 
     return jax.lax.map(from_batch, batches).ravel()
 

@@ -148,7 +148,12 @@ class FromOdometry(Proposal):
         return self._eager(model).transition_log_density(states, parents, evidence.given)
 
     def perturb(
-        self, model: RobotModel, key: PRNGKeyArray, states: Robot, parents: Robot, evidence: Evidence
+        self,
+        model: RobotModel,
+        key: PRNGKeyArray,
+        states: Robot,
+        parents: Robot,
+        evidence: Evidence,
     ) -> Robot:
         nudges = 2.5 * _nudges(key, len(states.bumped), smallest=0.1)
         scales = model.wheels.scales(evidence.given.odometry)

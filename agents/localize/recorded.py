@@ -1,0 +1,134 @@
+"""The filter of `bayes`, run over a real robot's log."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from ...envs.planar.scans import ScanLog
+from ...world_models import Evidence, make_key
+from ...world_models.inference import Controller, MixtureFilter, Report, Sampler
+from ...world_models.inference.mixture import MixtureBelief
+from ...world_models.inference.updater import make_report
+from ...world_models.planar.geometry import Pose, wrap_angle
+from ...world_models.planar.plan import FloorPlan
+from ...world_models.planar.recorded import Near, Odometry, RecordedModel
+from ...world_models.planar.robot import Anywhere, FromOdometry
+from ...world_models.trees import bind, take
+
+PARTICLES = 400
+BEAMS = 60
+START_SPREAD = Pose(0.25, 0.25, 0.15)
+"""How far out a given start may be: metres, metres and radians."""
+
+_SEARCH_PARTICLES_A_SQUARE_METRE = 30
+_MAX_SEARCH_PARTICLES = 500_000
+_RESTART_RATE = 1e-15
+_SCANS_A_CALL = 64
+
+
+class Estimate(NamedTuple):
+    """One scan's result, or many along a leading axis."""
+
+    pose: Pose
+    """The mean of the likeliest mode."""
+    spread: Pose
+    """The whole belief's root-mean-square distance from that pose."""
+    noise: Float[Array, ""]
+    outlier_share: Float[Array, ""]
+    evaluations: Int[Array, ""]
+
+
+def make_filter(plan: FloorPlan, start: Pose | None, particles: int = PARTICLES) -> MixtureFilter:
+    """`start` is in the map's own frame."""
+    model = RecordedModel.of(plan)
+    searchers = min(_SEARCH_PARTICLES_A_SQUARE_METRE * plan.free_area, _MAX_SEARCH_PARTICLES)
+    search = first = Sampler(Anywhere(), max(int(searchers), 4 * particles), moves=2, max_stages=10)
+    if start is not None:
+        centre = Pose(*map(float, plan.origin.motion_to(start)))
+        first = Sampler(Near(centre, START_SPREAD), 4 * particles, moves=3, max_stages=10)
+    track = Sampler(FromOdometry(), particles, moves=1, max_stages=6)
+    return MixtureFilter(model, first, track, search, Controller(tolerance=60.0), _RESTART_RATE)
+
+
+def localize_log(
+    mixture: MixtureFilter,
+    plan: FloorPlan,
+    log: ScanLog,
+    seed: int = 0,
+    on_scans: Callable[[int], None] = lambda done: None,
+) -> Estimate:
+    """The laser's pose in the map's frame at each scan, from that scan and those before it."""
+    motions = Pose(*np.array(log.motions(), np.float32))
+    evidence = Evidence(Odometry(motions), log.endpoints(BEAMS))
+    key, follow = make_key(seed), bind(_follow, mixture)
+    belief, first = bind(_start, mixture)(key, take(evidence, 0))
+    parts = [take(first, None)]
+    for begin in range(1, len(log), _SCANS_A_CALL):
+        # Every call has the same shape, so one compilation serves a log of any length.
+        scans = np.arange(begin, begin + _SCANS_A_CALL, dtype=np.int32)
+        chunk = take(evidence, scans.clip(max=len(log) - 1))
+        belief, estimates = follow(key, belief, chunk, np.where(scans < len(log), scans, 0))
+        parts.append(jax.device_get(estimates))
+        on_scans(min(begin + _SCANS_A_CALL, len(log)))
+    found = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(log)], *parts)
+
+    cos, sin = np.cos(plan.origin.theta), np.sin(plan.origin.theta)
+    along, across, turn, joint = found.spread
+    spread = Pose(
+        np.sqrt(np.abs(cos**2 * along + sin**2 * across - 2 * cos * sin * joint)),
+        np.sqrt(np.abs(sin**2 * along + cos**2 * across + 2 * cos * sin * joint)),
+        np.sqrt(turn),
+    )
+    return found._replace(
+        pose=plan.origin.compose(Pose(*np.array(found.pose, float))), spread=spread
+    )
+
+
+def _start(
+    mixture: MixtureFilter, key: PRNGKeyArray, evidence: Evidence
+) -> tuple[MixtureBelief, Estimate]:
+    belief, report = mixture.start(jax.random.fold_in(key, 0), evidence)
+    return belief, _estimate(mixture, belief, report)
+
+
+def _follow(
+    mixture: MixtureFilter,
+    key: PRNGKeyArray,
+    belief: MixtureBelief,
+    evidence: Evidence,
+    scans: Int[Array, " scans"],
+) -> tuple[MixtureBelief, Estimate]:
+    """Filter a chunk of scans, in which the number zero marks padding."""
+
+    def step(belief: MixtureBelief, scan: tuple[Evidence, Array]) -> tuple[MixtureBelief, Estimate]:
+        belief, report = jax.lax.cond(
+            scan[1] > 0,
+            lambda: mixture.update(jax.random.fold_in(key, scan[1]), belief, scan[0]),
+            lambda: (belief, make_report()),
+        )
+        return belief, _estimate(mixture, belief, report)
+
+    return jax.lax.scan(step, belief, (evidence, scans))
+
+
+def _estimate(mixture: MixtureFilter, belief: MixtureBelief, report: Report) -> Estimate:
+    """In the plan frame, with second moments (xx, yy, turn, xy) in place of the spread."""
+    modes = belief.modes
+    leading = take(modes.states, modes.log_weights.argmax())
+    x, y, theta = leading.pose
+    mean = Pose(x.mean(), y.mean(), jnp.arctan2(jnp.sin(theta).mean(), jnp.cos(theta).mean()))
+    x, y, theta = (
+        part[:, ::4] - centre for part, centre in zip(modes.states.pose, mean, strict=True)
+    )
+    weights = jnp.exp(modes.log_weights)
+    moments = tuple(
+        weights @ part.mean(1) for part in (x * x, y * y, wrap_angle(theta) ** 2, x * y)
+    )
+    quality = leading.quality
+    return Estimate(
+        mean, moments, quality.noise.mean(), quality.outlier_share.mean(), report.evaluations
+    )  # type: ignore[arg-type]

@@ -1,0 +1,82 @@
+"""What the commands print, and the settings that only the command makes."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from rich.console import Console
+
+
+def start_jax() -> None:
+    """Keep compiled code between runs, unless the user has set up JAX's cache already."""
+    import jax
+
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(caches / "beliefgym"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def dated_folder(name: str) -> Path:
+    """A folder under runs/ that does not exist yet."""
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (Path("runs", f"{stem}-{number}" if number else stem) for number in count())
+    return next(folder for folder in folders if not folder.exists())
+
+
+def console() -> "Console":
+    """Prints users' paths and names as they are, with no markup and no wrapping."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = [
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+    ]
+    errors = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=errors, transient=True, disable=not errors.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def on_progress(doing: str, done: int, total: int) -> None:
+            if done == 0:
+                bar.reset(task)
+            bar.update(task, description=doing, completed=done, total=total)
+
+        yield on_progress
+
+
+def print_results(results: "DataFrame") -> None:
+    from rich import box
+    from rich.table import Table
+
+    from ..training.summary import HEADLINES, summarise
+
+    for section in summarise(results):
+        title = f"{section.world}, shift {section.shift}"
+        table = Table(
+            "agent", title=title, box=box.SIMPLE_HEAD, title_justify="left", padding=(0, 0, 0, 1)
+        )
+        headings = [heading for heading, _ in HEADLINES.values()]
+        for heading in (headings[0], "95% interval", *headings[1:]):
+            table.add_column(heading, justify="right", no_wrap=True)
+        for agent, cells in section.rows.items():
+            table.add_row(agent, *cells[0], *(cell.value for cell in cells[1:]))
+        console().print(table)

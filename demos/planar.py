@@ -1,0 +1,58 @@
+"""What the viewers of the wheeled-robot worlds share: driving keys and the sensor's heat map."""
+
+from collections.abc import Set
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from ..envs.canvas import BELIEF, FAINT, INK, PAPER, TRUTH, pygame, write
+from ..world_models.planar.sensor import Quality, quality_of
+
+DRIVING_KEYS = {"↑ ↓": "drive", "← →": "turn"}
+
+_LOWEST, _HIGHEST = np.array(quality_of(0.03, 0.005)), np.array(quality_of(1.0, 0.95))
+_BINS = (48, 96)
+
+
+def driving(held: Set[int]) -> tuple[float, float]:
+    """Speed and turn from the arrow keys, gentle enough to steer through a door."""
+    speed = (pygame.K_UP in held) - (pygame.K_DOWN in held)
+    turn = (pygame.K_LEFT in held) - (pygame.K_RIGHT in held)
+    return 0.5 * speed, 0.35 * turn
+
+
+def draw_quality(
+    surface: pygame.Surface, place: pygame.Rect, believed: Quality | None, true: Quality | None
+) -> None:
+    """The posterior over the lidar's outlier share (across) and noise (up), with the truth ringed."""
+
+    def shares(quality: Quality) -> np.ndarray:
+        return ((np.array(quality).T - _LOWEST) / (_HIGHEST - _LOWEST)).clip(0, 1)
+
+    def pixel(quality: Quality) -> tuple[float, float]:
+        up, across = shares(quality).tolist()
+        return place.left + across * place.width, place.bottom - up * place.height
+
+    surface.fill(PAPER, place)
+    if believed is not None:
+        counts = np.histogram2d(*shares(believed).T, _BINS, [(0, 1), (0, 1)])[0]
+        density = gaussian_filter(counts, 1.6)[::-1].T[..., None]
+        colours = PAPER + np.sqrt(density / density.max()) * np.subtract(BELIEF, PAPER)
+        heat = pygame.surfarray.make_surface(colours.astype(np.uint8))
+        surface.blit(pygame.transform.smoothscale(heat, place.size), place)
+    if true is not None:
+        pygame.draw.aacircle(surface, TRUTH, pixel(true), 6, 2)
+
+    for share in (0.01, 0.05, 0.2, 0.5, 0.9):
+        across = pixel(quality_of(0.1, share))[0]
+        write(surface, f"{share:.0%}", 12, FAINT, midtop=(across, place.bottom + 2))
+    for noise in (0.05, 0.15, 0.5):
+        up = pixel(quality_of(noise, 0.5))[1]
+        write(surface, f"{noise:g} m", 12, FAINT, midright=(place.left - 4, up))
+    write(
+        surface,
+        "lidar noise, against share of outliers",
+        13,
+        INK,
+        topleft=(place.left + 6, place.top + 3),
+    )

@@ -1,0 +1,163 @@
+"""The one loop in which every world is played or watched."""
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from beliefgym.errors import require_integer, require_seed
+
+from ..agents import make_agent
+from ..envs.canvas import BACKDROP, FAINT, GOOD, INK, pygame, write
+from ..envs.single import WorldEnv
+from ..envs.window import Window, has_display
+from .recording import Recording
+from .session import Session
+from .viewer import Scene, Viewer
+
+STEPS_A_SECOND = 10
+_BAR = 40
+_COMMON_KEYS = {"T": "hide the truth", "R": "new episode", "P": "pause", "Esc": "quit"}
+
+
+@dataclass(frozen=True)
+class PlayPlan:
+    world: str
+    agent: str | None = None
+    """Who acts. If nobody is named a person does, and the belief shown is that of `bayes`."""
+    shift: str = "none"
+    seed: int = 0
+    weights: Path | None = None
+    record: Path | None = None
+    """Recording stops at the end of the first episode."""
+    steps: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def play(plan: PlayPlan) -> Scene | None:
+    """Play until the window is closed or the plan is done. Returns the last scene shown."""
+    require_seed(plan.seed)
+    if plan.steps is not None:
+        require_integer("steps", plan.steps, 1, 10**9)
+    game = _Game(plan)
+    try:
+        if plan.agent and plan.record and not has_display():
+            game.run_unseen()
+        else:
+            game.run_in(Window(plan.world, (1236, 620), frames_a_second=60))
+    finally:
+        if game.recording:
+            game.recording.save()
+    return game.scene
+
+
+class _Game:
+    def __init__(self, plan: PlayPlan) -> None:
+        self.plan = plan
+        self.recording = Recording(plan.record, STEPS_A_SECOND) if plan.record else None
+        env = WorldEnv(plan.world, plan.shift, **plan.options)
+        self.viewer: Viewer = env.world.load("viewer")(env.painter)
+        agent = make_agent(plan.agent or "bayes", env, plan.seed, weights=plan.weights)
+        self.session = Session(env, agent, self.viewer.samples)
+        self.scene: Scene | None = None
+        self.picture = pygame.Surface((1236, 620))
+        self.picture.fill(BACKDROP)
+        write(self.picture, "Compiling…", 22, FAINT, center=self.picture.get_rect().center)
+        self.seed, self.steps_taken = plan.seed, 0
+        self.shows_truth, self.is_paused = True, False
+        self.held: set[int] = set()
+        self.pressed: set[int] = set()
+
+    def run_unseen(self) -> None:
+        scene = self._show(self.session.reset(self.seed))
+        while not self._is_done():
+            scene = self._show(self.session.step(scene))
+
+    def run_in(self, window: Window) -> None:
+        """The world is stepped on another thread, so that the window never freezes."""
+        with ThreadPoolExecutor(1) as worker:
+            try:
+                pending: Future[Scene] | None = worker.submit(self.session.reset, self.seed)
+                due = 0.0
+                while not self._is_done() and self._handle(window.events()):
+                    if pending and pending.done():
+                        self._show(pending.result())
+                        pending = None
+                    elif (
+                        not pending and time.monotonic() >= due and (pending := self._next(worker))
+                    ):
+                        due = time.monotonic() + 1 / STEPS_A_SECOND
+                    window.show(self.picture)
+            finally:
+                window.close()
+
+    def _handle(self, events: list[pygame.Event]) -> bool:
+        """Returns whether to go on."""
+        for event in events:
+            if event.type == pygame.KEYUP:
+                self.held.discard(event.key)
+            elif event.type == pygame.KEYDOWN:
+                self.held.add(event.key)
+                self.pressed.add(event.key)
+                self.shows_truth ^= event.key == pygame.K_t
+                self.is_paused ^= event.key == pygame.K_p
+                self._redraw()
+        return not ({pygame.K_ESCAPE} & self.pressed or any(e.type == pygame.QUIT for e in events))
+
+    def _next(self, worker: ThreadPoolExecutor) -> Future[Scene] | None:
+        """Start the next step or episode, if it is time for one."""
+        pressed, self.pressed = self.pressed, set()
+        if pygame.K_r in pressed:
+            self.seed += 1
+            return worker.submit(self.session.reset, self.seed)
+        if self.scene is None or self.scene.has_ended or self.is_paused:
+            return None
+        if self.plan.agent:
+            return worker.submit(self.session.step, self.scene)
+        action = self.viewer.action(self.held | pressed, pressed)
+        return None if action is None else worker.submit(self.session.step, self.scene, action)
+
+    def _show(self, scene: Scene) -> Scene:
+        self.scene, self.steps_taken = scene, self.steps_taken + (scene.step > 0)
+        self._redraw()
+        if self.recording:
+            self.recording.add(self.picture)
+        return scene
+
+    def _is_done(self) -> bool:
+        if self.scene is None:
+            return False
+        is_recorded = self.recording is not None and (
+            self.scene.has_ended or self.recording.is_full
+        )
+        is_bounded = self.plan.steps is not None
+        return is_recorded or (
+            is_bounded and (self.steps_taken == self.plan.steps or self.scene.has_ended)
+        )
+
+    def _redraw(self) -> None:
+        if (scene := self.scene) is None:
+            return
+        view = self.viewer.draw(scene, self.shows_truth)
+        picture = self.picture = pygame.Surface((max(view.width, 1000), view.height + 2 * _BAR))
+        picture.fill(BACKDROP)
+        picture.blit(view, view.get_rect(center=picture.get_rect().center))
+
+        plan, middle = self.plan, _BAR // 2
+        shift = "" if plan.shift == "none" else f", shifted by {plan.shift}"
+        write(picture, f"{plan.world}{shift}: {plan.agent or 'you'}", 18, midleft=(12, middle))
+        status = f"seed {self.seed}    step {scene.step}    return {scene.total_reward:.2f}"
+        write(picture, status, midright=(picture.width - 12, middle))
+        if scene.has_ended or self.is_paused:
+            notice = "The episode is over" if scene.has_ended else "Paused"
+            write(picture, notice, 18, GOOD, center=(picture.width // 2, middle))
+
+        left = 12
+        for key, meaning in (({} if plan.agent else self.viewer.keys) | _COMMON_KEYS).items():
+            left = write(picture, key, 14, INK, midleft=(left, picture.height - middle)).right + 6
+            left = (
+                write(picture, meaning, 14, FAINT, midleft=(left, picture.height - middle)).right
+                + 22
+            )
