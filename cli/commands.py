@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tyro.conf import FlagCreatePairsOff, Positional
+from tyro.conf import FlagCreatePairsOff, Positional, arg
 
 from beliefgym import worlds
 from beliefgym.registry import AGENTS
@@ -14,12 +14,10 @@ from .console import console, dated_folder, print_results, progress_bar, start_j
 
 @dataclass(frozen=True)
 class Bench:
-    """Compare agents, and write results.csv and report.html."""
-
-    worlds: Positional[tuple[str, ...]] = ()
+    worlds: Annotated[Positional[tuple[str, ...]], arg(metavar="WORLD ...")] = ()
     """All of them, if none is named."""
     quick: FlagCreatePairsOff[bool] = False
-    """24 episodes, with no shift and with each world's first."""
+    """16 episodes, with no shift and with each world's first."""
     agents: tuple[str, ...] = ()
     """All of them, if none is named."""
     shifts: tuple[str, ...] = ()
@@ -61,8 +59,6 @@ class Bench:
 
 @dataclass(frozen=True)
 class Train:
-    """Train a world's network on its own simulations, or resume a run."""
-
     world: Positional[str]
     agent: str = "amortized"
     """amortized or hybrid: the two use the same network."""
@@ -91,8 +87,6 @@ class Train:
 
 @dataclass(frozen=True)
 class Play:
-    """Play a world, or watch an agent, with the belief drawn beside the truth."""
-
     world: Positional[str]
     agent: str | None = None
     """The agent to watch. You play, if none is named."""
@@ -119,8 +113,6 @@ class Play:
 
 @dataclass(frozen=True)
 class Infer:
-    """Run a world's model on your own recordings."""
-
     out: Path | None = None
     """A new folder under runs/, if none is given."""
 
@@ -136,8 +128,6 @@ class Infer:
 
 @dataclass(frozen=True)
 class List:
-    """List the worlds, with their shifts, agents and studies."""
-
     def run(self, options: dict[str, Any]) -> None:
         for world in worlds():
             print(f"{world.name} ({world.gym_id})\n  {world.summary}")

@@ -1,26 +1,18 @@
-"""Parse the command line and run a command. JAX is imported only once a command needs it."""
+"""The entry point. It imports a command's parser, and later JAX, only once they are needed."""
 
-import dataclasses
 import sys
 from collections.abc import Sequence
-from pkgutil import resolve_name
-from typing import Annotated, Any
 
-import tyro
-
-from beliefgym import InputError, __version__, worlds
+from beliefgym import InputError, __version__
 from beliefgym.errors import require_choice
 
-from .commands import Bench, Infer, List, Play, Train
-
-_COMMANDS: dict[str, Any] = {
-    "bench": Bench,
-    "train": Train,
-    "play": Play,
-    "infer": Infer,
-    "list": List,
+_COMMANDS = {
+    "bench": "Compare agents, and write results.csv and report.html.",
+    "train": "Train a world's network on its own simulations, or resume a run.",
+    "play": "Play a world, or watch an agent, with the belief drawn beside the truth.",
+    "infer": "Run a world's model on your own recordings.",
+    "list": "List the worlds, with their shifts, agents and studies.",
 }
-_HELP_FLAGS = ("-h", "--help")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -36,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _run(arguments: list[str]) -> None:
     name, *rest = arguments or ["--help"]
-    if name in _HELP_FLAGS:
+    if name in ("-h", "--help"):
         print(_overview())
         return
     if name == "--version":
@@ -44,43 +36,13 @@ def _run(arguments: list[str]) -> None:
         return
     require_choice("command", name, _COMMANDS)
 
-    # A world or a study that is named brings its own options, and they show in the help.
-    named = [world for world in worlds() if world.name in rest]
-    if name == "infer":
-        studies = {kind: target for world in worlds() for kind, target in world.infer.items()}
-        if not rest or rest[0] in _HELP_FLAGS:
-            print(
-                f"usage: beliefgym infer {{{','.join(studies)}}} FILE... [--out DIR]\n\n{Infer.__doc__}"
-            )
-            return
-        kind, *rest = rest
-        require_choice("kind of inference", kind, studies)
-        command, study = _parse(f"infer {kind}", Infer, resolve_name(studies[kind]), rest)
-        command.run(kind, study)
-    elif name != "list" and len(named) == 1:
-        command, options = _parse(name, _COMMANDS[name], named[0].load("options"), rest)
-        command.run(_changed(options))
-    else:
-        tyro.cli(_COMMANDS[name], prog=f"beliefgym {name}", args=rest).run({})
+    from .parsing import run_command
 
-
-def _parse(name: str, command: Any, extra: Any, arguments: list[str]) -> tuple[Any, Any]:
-    """Fill two dataclasses from one flat list of options."""
-    unprefixed = tyro.conf.arg(name="")
-    parts = [("command", Annotated[command, unprefixed]), ("extra", Annotated[extra, unprefixed])]
-    both = dataclasses.make_dataclass("Arguments", parts)
-    description = (extra if command is Infer else command).__doc__
-    parsed = tyro.cli(both, prog=f"beliefgym {name}", args=arguments, description=description)
-    return parsed.command, parsed.extra
-
-
-def _changed(options: Any) -> dict[str, Any]:
-    given, usual = vars(options), vars(type(options)())
-    return {name: value for name, value in given.items() if value != usual[name]}
+    run_command(name, _COMMANDS[name], rest)
 
 
 def _overview() -> str:
-    lines = [f"  {name:6} {command.__doc__.splitlines()[0]}" for name, command in _COMMANDS.items()]
+    lines = [f"  {name:6} {summary}" for name, summary in _COMMANDS.items()]
     return "\n".join(
         [
             "usage: beliefgym COMMAND [OPTIONS]\n",

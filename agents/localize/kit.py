@@ -16,8 +16,9 @@ from .planner import DeliveryPlanner, make_planner
 
 BAYES_PARTICLES = 4000
 HYBRID_PARTICLES = BAYES_PARTICLES // 10
-_SEARCH_FACTOR = 4
+_SEARCH_FACTOR = 2
 """How many times as many particles a search of the default plan gets."""
+_EFFECTIVE_PARTICLES = 400
 _DEFAULT_AREA = 110.0
 
 
@@ -32,7 +33,8 @@ class LocalizeKit(AgentKit):
     def bayes(self, budget: int | None) -> MixtureFilter:
         particles = budget or BAYES_PARTICLES
         factor = round(_SEARCH_FACTOR * max(1.0, self.task.model.floor.area / _DEFAULT_AREA))
-        return self._filter(particles, Sampler(Anywhere(), factor * particles, 3, max_stages=12))
+        search = Sampler(Anywhere(), factor * particles, moves=10, max_stages=12)
+        return self._filter(particles, search)
 
     def network(self, rngs: nnx.Rngs) -> BeliefNetwork:
         return make_network(self.task, rngs)
@@ -40,12 +42,15 @@ class LocalizeKit(AgentKit):
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> MixtureFilter:
         particles = budget or HYBRID_PARTICLES
         proposal = FromNetwork(network, Anywhere())
-        return self._filter(
-            particles, Sampler(proposal, _SEARCH_FACTOR * particles, 2, max_stages=6)
-        )
+        search = Sampler(proposal, _SEARCH_FACTOR * particles, moves=4, max_stages=10)
+        return self._filter(particles, search)
 
     def _filter(self, particles: int, search: Sampler) -> MixtureFilter:
         model = self.task.model
-        track = Sampler(FromOdometry(), particles, moves=1, max_stages=4)
+        # Moves are what keep a small set of particles varied. A large one seldom needs them.
+        resample_below = min(0.6, _EFFECTIVE_PARTICLES / particles)
+        track = Sampler(FromOdometry(), particles, 3, max_stages=8, resample_below=resample_below)
         controller = Controller(tolerance=30.0)
-        return MixtureFilter(model, search, track, search, controller, model.restart_rate)
+        return MixtureFilter(
+            model, search, track, search, controller, model.restart_rate, pooled=("quality",)
+        )

@@ -34,6 +34,9 @@ from .updater import Report, Updater, make_report
 
 _DROPPED_BELOW = -12.0
 """The log-odds against the heaviest mode under which a mode without grace is dropped."""
+_GREATEST_LOSS = 5.0
+"""The nats that a mode can lose on one step. A sampler that misses a rare, large motion in one mode
+and finds it in another would otherwise rule the first out for good."""
 _GRACE_STEPS = 6
 """How long a light mode is kept after it is found, or after it last gained `_CLEAR_GAIN` nats."""
 _CLEAR_GAIN = 2.0
@@ -60,9 +63,13 @@ class MixtureFilter(Updater):
     controller: Controller
     restart_rate: float
     """The probability a step that the state is drawn afresh."""
-    sampling_error: float = 10.0
+    sampling_error: float = 6.0
     """Sampling error makes equal modes drift apart in weight. So each step, a light mode regains this
     many nats over the square root of its particles: a bias that vanishes as they grow in number."""
+    pooled: tuple[str, ...] = static(default=())
+    """Fields of the state, such as a sensor's noise, that change slowly and are alike in all modes.
+    Half of each mode's values are redrawn from the whole belief before every step. Otherwise
+    resampling leaves each mode with one guess of its own, and the luckiest guess wins."""
     slots: int = static(default=12)
     apart: float = static(default=20.0)
     """How many of the queries' resolutions apart states must be to belong to different modes."""
@@ -111,12 +118,23 @@ class MixtureFilter(Updater):
     def _track(self, key: PRNGKeyArray, modes: Modes, evidence: Evidence) -> tuple[Modes, Report]:
         """Filter every live mode, and weigh each by how well it foresaw the reading."""
         live_first = jnp.argsort(~modes.is_live)
+        key, pool_key = jax.random.split(key)
+        pool = modes.sample(pool_key, modes.size // 2)
+
+        def with_pool(states: State) -> State:
+            def deal(own: Array, pooled: Array) -> Array:
+                return own.at[1::2].set(pooled)
+
+            for name in self.pooled:
+                dealt = jax.tree.map(deal, getattr(states, name), getattr(pool, name))
+                states = states._replace(**{name: dealt})
+            return states
 
         def track_one(turn: Array, carry: tuple[Modes, Array, Array]) -> tuple[Modes, Array, Array]:
             modes, log_evidences, evaluations = carry
             slot = live_first[turn]
             run_key, resample_key = jax.random.split(jax.random.fold_in(key, turn))
-            previous = equally_weighted(take(modes.states, slot))
+            previous = equally_weighted(with_pool(take(modes.states, slot)))
             particles, report = self.track.run(self.model, run_key, previous, evidence)
             states = resample(resample_key, particles, modes.size).states
             return (
@@ -139,6 +157,8 @@ class MixtureFilter(Updater):
         log_weights, log_evidence = normalise(modes.log_weights + log_evidences)
         grace = jnp.where(log_evidences > log_evidence + _CLEAR_GAIN, _GRACE_STEPS, modes.grace - 1)
         log_odds = log_weights - log_weights.max()
+        at_least = modes.log_weights - modes.log_weights.max() - _GREATEST_LOSS
+        log_odds = jnp.where(log_evidences > IMPOSSIBLE, jnp.maximum(log_odds, at_least), log_odds)
         is_kept = modes.is_live & ((log_odds > _DROPPED_BELOW) | (grace > 0))
         log_odds = jnp.minimum(log_odds + self.sampling_error / math.sqrt(modes.size), 0.0)
         modes = modes._replace(log_weights=jnp.where(is_kept, log_odds, IMPOSSIBLE), grace=grace)

@@ -155,7 +155,7 @@ class FromOdometry(Proposal):
         parents: Robot,
         evidence: Evidence,
     ) -> Robot:
-        nudges = 2.5 * _nudges(key, len(states.bumped), smallest=0.1)
+        nudges = 5 * _nudges(key, len(states.bumped), smallest=0.06)
         scales = model.wheels.scales(evidence.given.odometry)
         spread = model.health.after(parents.quality, states.renewed).spread
         values, sizes = (*states.motion, *states.quality), (*scales, *spread)

@@ -1,0 +1,52 @@
+"""From arguments to a command. A world or a study that is named brings its own options."""
+
+import dataclasses
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+import tyro
+
+from beliefgym import worlds
+from beliefgym.errors import require_choice
+
+from .commands import Bench, Infer, List, Play, Train
+
+_COMMANDS: dict[str, Any] = {"bench": Bench, "train": Train, "play": Play, "list": List}
+
+
+def run_command(name: str, summary: str, arguments: list[str]) -> None:
+    if name == "infer":
+        _run_study(summary, arguments)
+        return
+    # The value of an option, as in `--out localize`, names no world.
+    before = ["", *arguments]
+    words = {word for word, last in zip(arguments, before, strict=False) if last != "--out"}
+    named = [world for world in worlds() if world.name in words]
+    if len(named) == 1:
+        command, options = _parse(name, summary, _COMMANDS[name], named[0].load("options"), arguments)
+        usual = vars(type(options)())
+        command.run({key: value for key, value in vars(options).items() if value != usual[key]})
+    else:
+        prog = f"beliefgym {name}"
+        tyro.cli(_COMMANDS[name], prog=prog, args=arguments, description=summary).run({})
+
+
+def _run_study(summary: str, arguments: list[str]) -> None:
+    studies = {kind: target for world in worlds() for kind, target in world.infer.items()}
+    kind, *rest = arguments or ["--help"]
+    if kind in ("-h", "--help"):
+        print(f"usage: beliefgym infer {{{','.join(studies)}}} FILE... [--out DIR]\n\n{summary}")
+        return
+    require_choice("kind of inference", kind, studies)
+    study_class = resolve_name(studies[kind])
+    command, study = _parse(f"infer {kind}", study_class.__doc__, Infer, study_class, rest)
+    command.run(kind, study)
+
+
+def _parse(name: str, summary: str, command: Any, extra: Any, arguments: list[str]) -> tuple[Any, Any]:
+    """Fill two dataclasses from one flat list of options."""
+    unprefixed = tyro.conf.arg(name="")
+    parts = [("command", Annotated[command, unprefixed]), ("extra", Annotated[extra, unprefixed])]
+    both = dataclasses.make_dataclass("Arguments", parts)
+    parsed = tyro.cli(both, prog=f"beliefgym {name}", args=arguments, description=summary)
+    return parsed.command, parsed.extra
