@@ -15,7 +15,7 @@ from ..world_models.inference import Updater
 from .network import BeliefNetwork
 from .planner import Planner, RandomPlanner
 from .policy import Policy
-from .updaters import Amortized, Oracle, PointEstimate
+from .updaters import Amortized, Narrowable, Oracle
 from .weights import load_weights, weights_file
 
 BUDGETED_AGENTS = ("bayes", "hybrid", "point")
@@ -94,8 +94,8 @@ def make_policy(
     kit: AgentKit = entry.load("kit")(task)
     updaters = {
         "oracle": Oracle,
-        "bayes": lambda: kit.bayes(budget),
-        "point": lambda: PointEstimate(kit.bayes(budget), task.model),
+        "bayes": lambda: Narrowable(kit.bayes(budget), task.model, is_point=False),
+        "point": lambda: Narrowable(kit.bayes(budget), task.model, is_point=True),
         "amortized": lambda: Amortized(_trained_network(entry, kit, weights)),
         "hybrid": lambda: kit.hybrid(_trained_network(entry, kit, weights), budget),
     }

@@ -11,24 +11,11 @@ from ..world_models.inference import FromPrior, Particles, Proposal, Report, Upd
 from ..world_models.inference.particles import equally_weighted, most_probable
 from ..world_models.inference.updater import Belief, make_report
 from ..world_models.model import State
-from ..world_models.trees import select
+from ..world_models.trees import leading_size, repeat, select
 from .network import BeliefNetwork, Memory
 
 
-class _Certain(Updater):
-    """A belief that is one state."""
-
-    def state(self, key: PRNGKeyArray, belief: Belief) -> State:
-        raise NotImplementedError
-
-    def sample(self, key: PRNGKeyArray, belief: Belief, count: int) -> State:
-        return jax.tree.map(lambda leaf: jnp.repeat(leaf[None], count, 0), self.state(key, belief))
-
-    def hypotheses(self, key: PRNGKeyArray, belief: Belief, count: int) -> Particles:
-        return equally_weighted(self.sample(key, belief, 1))
-
-
-class Oracle(_Certain):
+class Oracle(Updater):
     """Is handed the hidden state in place of a reading."""
 
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[State, Report]:
@@ -37,15 +24,22 @@ class Oracle(_Certain):
     def update(self, key: PRNGKeyArray, belief: State, evidence: Evidence) -> tuple[State, Report]:
         return self.start(key, evidence)
 
-    def state(self, key: PRNGKeyArray, belief: State) -> State:
-        return belief
+    def sample(self, key: PRNGKeyArray, belief: State, count: int) -> State:
+        return repeat(belief, count)
+
+    def hypotheses(self, key: PRNGKeyArray, belief: State, count: int) -> Particles:
+        return equally_weighted(repeat(belief, 1))
 
 
-class PointEstimate(_Certain):
-    """Keeps another updater's whole belief, but gives out only its most probable state."""
+class Narrowable(Updater):
+    """Keeps another updater's whole belief, and gives out all of it or only its most probable state.
+
+    The choice is a value rather than a type so that `bayes` and `point` share their compiled code.
+    """
 
     updater: Updater
     model: WorldModel
+    is_point: bool
 
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Belief, Report]:
         return self.updater.start(key, evidence)
@@ -55,8 +49,19 @@ class PointEstimate(_Certain):
     ) -> tuple[Belief, Report]:
         return self.updater.update(key, belief, evidence)
 
-    def state(self, key: PRNGKeyArray, belief: Belief) -> State:
-        return most_probable(key, self.updater.leading(belief), self.model.queries.values())
+    def sample(self, key: PRNGKeyArray, belief: Belief, count: int) -> State:
+        return self._narrowed(key, belief, self.updater.sample(key, belief, count))
+
+    def hypotheses(self, key: PRNGKeyArray, belief: Belief, count: int) -> Particles:
+        states, log_weights = self.updater.hypotheses(key, belief, count)
+        return Particles(self._narrowed(key, belief, states), log_weights)
+
+    def _narrowed(self, key: PRNGKeyArray, belief: Belief, states: State) -> State:
+        def best_guess() -> State:
+            best = most_probable(key, self.updater.leading(belief), self.model.queries.values())
+            return repeat(best, leading_size(states))
+
+        return jax.lax.cond(self.is_point, best_guess, lambda: states)
 
 
 class Amortized(Updater):

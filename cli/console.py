@@ -72,11 +72,17 @@ def print_results(results: "DataFrame") -> None:
     for section in summarise(results):
         title = f"{section.world}, shift {section.shift}"
         table = Table(
-            "agent", title=title, box=box.SIMPLE_HEAD, title_justify="left", padding=(0, 0, 0, 1)
+            title=title,
+            box=box.SIMPLE_HEAD,
+            title_justify="left",
+            collapse_padding=True,
+            pad_edge=False,
+            show_edge=False,
         )
+        table.add_column("agent", no_wrap=True)
         headings = [heading for heading, _ in HEADLINES.values()]
         for heading in (headings[0], "95% interval", *headings[1:]):
             table.add_column(heading, justify="right", no_wrap=True)
         for agent, cells in section.rows.items():
             table.add_row(agent, *cells[0], *(cell.value for cell in cells[1:]))
-        console().print(table)
+        console().print(table, "")

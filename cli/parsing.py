@@ -23,7 +23,9 @@ def run_command(name: str, summary: str, arguments: list[str]) -> None:
     words = {word for word, last in zip(arguments, before, strict=False) if last != "--out"}
     named = [world for world in worlds() if world.name in words]
     if len(named) == 1:
-        command, options = _parse(name, summary, _COMMANDS[name], named[0].load("options"), arguments)
+        command, options = _parse(
+            name, summary, _COMMANDS[name], named[0].load("options"), arguments
+        )
         usual = vars(type(options)())
         command.run({key: value for key, value in vars(options).items() if value != usual[key]})
     else:
@@ -43,7 +45,9 @@ def _run_study(summary: str, arguments: list[str]) -> None:
     command.run(kind, study)
 
 
-def _parse(name: str, summary: str, command: Any, extra: Any, arguments: list[str]) -> tuple[Any, Any]:
+def _parse(
+    name: str, summary: str, command: Any, extra: Any, arguments: list[str]
+) -> tuple[Any, Any]:
     """Fill two dataclasses from one flat list of options."""
     unprefixed = tyro.conf.arg(name="")
     parts = [("command", Annotated[command, unprefixed]), ("extra", Annotated[extra, unprefixed])]

@@ -133,7 +133,11 @@ class _WorldBench:
     def rows(self) -> Iterator[tuple[Any, ...]]:
         if not self.shifts:
             return
-        compile_seconds = self._run("compiling", [partial(self._warm_up, e) for e in self.entries])
+        # One at a time: XLA uses every core for each, and two at once take twice the memory.
+        compile_seconds = []
+        for index, entry in enumerate(self.entries):
+            self.on_progress(f"{self.world.name}: compiling", index, len(self.entries))
+            compile_seconds.append(self._warm_up(entry))
         for shift in self.shifts:
             metrics = self._returns_and_beliefs(shift)
             for index, entry in enumerate(self.entries):

@@ -11,7 +11,7 @@ from ..envs import Task, advance, begin
 from ..envs.spaces import zero_action
 from ..envs.task import Observation
 from ..world_models.model import State
-from ..world_models.trees import concatenate, select
+from ..world_models.trees import concatenate, repeat, select
 
 
 class Trajectory(NamedTuple):
@@ -52,4 +52,4 @@ def play_episode(
     action = jnp.asarray(zero_action(task.action_space))
     first = Trajectory(action, observation, hidden, nothing, jnp.array(True))
     _, later = jax.lax.scan(step, (episode, mind, first, jnp.array(False)), length=steps)
-    return concatenate(jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], first), later)
+    return concatenate(repeat(first, 1), later)

@@ -9,8 +9,8 @@ HEADLINES = {
     "scaled_return": ("scaled", "{:.0%}"),
     "log_score": ("log score", "{:.2f}"),
     "energy_score": ("energy", "{:.2f}"),
-    "coverage90": ("90% cover", "{:.0%}"),
-    "ms_per_step": ("ms a step", "{:.2f}"),
+    "coverage90": ("cover", "{:.0%}"),
+    "ms_per_step": ("ms", "{:.2f}"),
 }
 
 

@@ -31,6 +31,11 @@ def concatenate(first: Tree, second: Tree) -> Tree:
     return jax.tree.map(lambda a, b: jnp.concatenate([a, b]), first, second)
 
 
+def repeat(tree: Tree, count: int) -> Tree:
+    """`count` copies of a tree along a new first axis."""
+    return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (count, *jnp.shape(leaf))), tree)
+
+
 def select(condition: Bool[ArrayLike, "*batch"], if_true: Tree, if_false: Tree) -> Tree:
     """`jnp.where` over trees, with the condition on the leading axes of every leaf."""
 

@@ -18,7 +18,7 @@ BAYES_PARTICLES = 4000
 HYBRID_PARTICLES = BAYES_PARTICLES // 10
 _SEARCH_FACTOR = 2
 """How many times as many particles a search of the default plan gets."""
-_EFFECTIVE_PARTICLES = 400
+_EFFECTIVE_PARTICLES = 250
 _DEFAULT_AREA = 110.0
 
 

@@ -24,8 +24,8 @@ BEAMS = 60
 START_SPREAD = Pose(0.25, 0.25, 0.15)
 """How far out a given start may be: metres, metres and radians."""
 
-_SEARCH_PARTICLES_A_SQUARE_METRE = 30
-_MAX_SEARCH_PARTICLES = 500_000
+_SEARCHERS_A_SQUARE_METRE = 20
+_SEARCHERS_RANGE = (8000, 200_000)
 _RESTART_RATE = 1e-15
 _SCANS_A_CALL = 64
 
@@ -45,13 +45,17 @@ class Estimate(NamedTuple):
 def make_filter(plan: FloorPlan, start: Pose | None, particles: int = PARTICLES) -> MixtureFilter:
     """`start` is in the map's own frame."""
     model = RecordedModel.of(plan)
-    searchers = min(_SEARCH_PARTICLES_A_SQUARE_METRE * plan.free_area, _MAX_SEARCH_PARTICLES)
-    search = first = Sampler(Anywhere(), max(int(searchers), 4 * particles), moves=2, max_stages=10)
+    searchers = int(np.clip(_SEARCHERS_A_SQUARE_METRE * plan.free_area, *_SEARCHERS_RANGE))
+    search = Sampler(Anywhere(), searchers, moves=2, max_stages=10)
+    # The first search is made only once, and every row that follows depends on it.
+    first = search.replace(count=2 * searchers, moves=5)
     if start is not None:
         centre = Pose(*map(float, plan.origin.motion_to(start)))
         first = Sampler(Near(centre, START_SPREAD), 4 * particles, moves=3, max_stages=10)
     track = Sampler(FromOdometry(), particles, moves=1, max_stages=6)
-    return MixtureFilter(model, first, track, search, Controller(tolerance=60.0), _RESTART_RATE)
+    return MixtureFilter(
+        model, first, track, search, Controller(tolerance=60.0, max_pause=64), _RESTART_RATE
+    )
 
 
 def localize_log(

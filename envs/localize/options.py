@@ -1,4 +1,4 @@
-"""What can be set in `localize`. Imports no JAX, so that help is quick."""
+"""What can be set in `localize`."""
 
 from dataclasses import dataclass
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, State, WorldModel
 from ..noise import uniforms
-from ..trees import select, static
+from ..trees import repeat, select, static
 from .particles import IMPOSSIBLE, Particles, equally_weighted, floor_impossible
 from .proposals import FromPrior
 from .updater import Report, Updater, make_report
@@ -60,8 +60,8 @@ class ChainBelief(NamedTuple):
 class ChainUpdater(Updater):
     """The posterior of a state that never changes, such as the scene in a still image.
 
-    Chains start from the proposal and are annealed into the posterior over the first half of
-    their moves. Each further reading is added to their target, and they go on from where they are.
+    After each reading the chains are annealed from the prior into the posterior given all readings
+    so far, over the first half of their moves, and spend the second half there.
     """
 
     model: WorldModel
@@ -75,7 +75,7 @@ class ChainUpdater(Updater):
         draw_key, move_key = jax.random.split(key)
         belief = ChainBelief(
             self.proposal.draw(self.model, draw_key, None, evidence, self.chains),
-            jax.tree.map(lambda leaf: jnp.stack([leaf] * self.max_readings), evidence),
+            repeat(evidence, self.max_readings),
             jnp.zeros(self.max_readings, bool),
             jnp.zeros((), jnp.int32),
         )
@@ -85,14 +85,14 @@ class ChainUpdater(Updater):
         self, key: PRNGKeyArray, belief: ChainBelief, evidence: Evidence
     ) -> tuple[ChainBelief, Report]:
         slot = belief.count % self.max_readings
-        earlier = belief.used.at[slot].set(False)
+        history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
+        used = belief.used.at[slot].set(True)
 
         def evaluate(states: State) -> Chains:
-            by_reading = jax.vmap(self.model.log_likelihoods, (None, 0))(states, belief.history)
-            log_base = jax.vmap(self.model.prior_log_density, (0, None))(states, evidence.given)
-            log_base += by_reading.sum(0, where=earlier[:, None])
-            log_ratio = self.model.log_likelihoods(states, evidence)
-            return Chains(states, floor_impossible(log_base), floor_impossible(log_ratio))
+            by_reading = jax.vmap(self.model.log_likelihoods, (None, 0))(states, history)
+            log_prior = self.proposal.log_densities(self.model, states, None, evidence)
+            log_likelihood = by_reading.sum(0, where=used[:, None])
+            return Chains(states, floor_impossible(log_prior), floor_impossible(log_likelihood))
 
         def perturb(key: PRNGKeyArray, states: State) -> State:
             return self.proposal.perturb(self.model, key, states, None, evidence)
@@ -100,11 +100,11 @@ class ChainUpdater(Updater):
         temperatures = jnp.minimum(jnp.geomspace(1e-3, 1e3, self.moves), 1.0)
         chains = metropolis(key, evaluate(belief.states), evaluate, perturb, temperatures)
         unexplained = ~jnp.any(chains.log_ratio > IMPOSSIBLE)
-        history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
-        used = earlier.at[slot].set(~unexplained)
-        evaluations = self.chains * (self.moves + 1) * (self.max_readings + 1)
+        evaluations = self.chains * (self.moves + 1) * self.max_readings
         return (
-            ChainBelief(chains.states, history, used, belief.count + 1),
+            select(
+                unexplained, belief, ChainBelief(chains.states, history, used, belief.count + 1)
+            ),
             make_report(unexplained=unexplained, evaluations=evaluations),
         )
 

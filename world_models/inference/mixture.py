@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.nn import logsumexp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, State, WorldModel
@@ -34,9 +35,8 @@ from .updater import Report, Updater, make_report
 
 _DROPPED_BELOW = -12.0
 """The log-odds against the heaviest mode under which a mode without grace is dropped."""
-_GREATEST_LOSS = 5.0
-"""The nats that a mode can lose on one step. A sampler that misses a rare, large motion in one mode
-and finds it in another would otherwise rule the first out for good."""
+_TIED_ABOVE = -4.0
+"""Log-odds that sampling error alone could have brought about."""
 _GRACE_STEPS = 6
 """How long a light mode is kept after it is found, or after it last gained `_CLEAR_GAIN` nats."""
 _CLEAR_GAIN = 2.0
@@ -63,9 +63,8 @@ class MixtureFilter(Updater):
     controller: Controller
     restart_rate: float
     """The probability a step that the state is drawn afresh."""
-    sampling_error: float = 6.0
-    """Sampling error makes equal modes drift apart in weight. So each step, a light mode regains this
-    many nats over the square root of its particles: a bias that vanishes as they grow in number."""
+    sampling_error: float = 10.0
+    """About how many nats one particle's estimate of a reading's evidence is out. See `_reweigh`."""
     pooled: tuple[str, ...] = static(default=())
     """Fields of the state, such as a sensor's noise, that change slowly and are alike in all modes.
     Half of each mode's values are redrawn from the whole belief before every step. Otherwise
@@ -148,21 +147,31 @@ class MixtureFilter(Updater):
             0, modes.is_live.sum(), track_one, carry
         )
         unexplained = log_evidences.max() <= IMPOSSIBLE
-        modes, log_evidence = self._reweigh(modes, jnp.where(unexplained, 0.0, log_evidences))
+        log_evidence = logsumexp(modes.log_weights + log_evidences)
+        shortfall = self.model.typical_log_likelihood(evidence) - log_evidences.max()
+        modes = self._reweigh(modes, jnp.where(unexplained, 0.0, log_evidences), shortfall)
         return modes, make_report(log_evidence, unexplained, evaluations)
 
     def _reweigh(
-        self, modes: Modes, log_evidences: Float[Array, " slots"]
-    ) -> tuple[Modes, Float[Array, ""]]:
-        log_weights, log_evidence = normalise(modes.log_weights + log_evidences)
-        grace = jnp.where(log_evidences > log_evidence + _CLEAR_GAIN, _GRACE_STEPS, modes.grace - 1)
+        self, modes: Modes, log_evidences: Float[Array, " slots"], shortfall: Float[Array, ""]
+    ) -> Modes:
+        """Bayes' rule over the modes, discounting differences that are within sampling error.
+
+        Two exact look-alikes would otherwise drift apart until one was ruled out. The error is
+        greatest when even the best mode was surprised, since a sampler may then find the rare
+        explanation in one mode and miss it in another. The discount vanishes as particles grow.
+        """
+        error = self.sampling_error / math.sqrt(modes.size)
+        allowance = error * (1 + jnp.clip(shortfall - 4.0, 0.0, 20.0))
+        gains = jnp.minimum(log_evidences - log_evidences.max() + allowance, 0.0)
+        log_weights, mean_gain = normalise(modes.log_weights + gains)
         log_odds = log_weights - log_weights.max()
-        at_least = modes.log_weights - modes.log_weights.max() - _GREATEST_LOSS
-        log_odds = jnp.where(log_evidences > IMPOSSIBLE, jnp.maximum(log_odds, at_least), log_odds)
+        log_odds = jnp.where(log_odds > _TIED_ABOVE, jnp.minimum(log_odds + error / 2, 0), log_odds)
+
+        grace = jnp.where(gains > mean_gain + _CLEAR_GAIN, _GRACE_STEPS, modes.grace - 1)
         is_kept = modes.is_live & ((log_odds > _DROPPED_BELOW) | (grace > 0))
-        log_odds = jnp.minimum(log_odds + self.sampling_error / math.sqrt(modes.size), 0.0)
-        modes = modes._replace(log_weights=jnp.where(is_kept, log_odds, IMPOSSIBLE), grace=grace)
-        return modes.normalised(), log_evidence
+        log_odds = floor_impossible(jnp.where(is_kept, log_odds, IMPOSSIBLE))
+        return modes._replace(log_weights=log_odds, grace=grace).normalised()
 
     def _search(
         self, key: PRNGKeyArray, modes: Modes, tracked: Report, evidence: Evidence

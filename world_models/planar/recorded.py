@@ -24,7 +24,7 @@ from .wheels import Wheels
 
 REAL_WHEELS = Wheels(position_noise=(0.02, 0.06, 0.05), heading_noise=(0.02, 0.06, 0.06))
 REAL_HEALTH = SensorHealth(
-    healthy=QualityGaussian(quality_of(noise=0.07, outlier_share=0.15), Quality(0.3, 0.5)),
+    healthy=QualityGaussian(quality_of(noise=0.05, outlier_share=0.08), Quality(0.3, 0.5)),
     renewed=QualityGaussian(quality_of(noise=0.1, outlier_share=0.3), Quality(0.5, 1.2)),
     drift=Quality(0.05, 0.15),
     renewal_rate=0.01,
@@ -32,7 +32,8 @@ REAL_HEALTH = SensorHealth(
 
 _STRAY_DENSITY = 0.3
 """Per metre of distance from the nearest wall, for a return that the map does not explain."""
-_FAR = 3.0
+_RIM = 2.0
+"""Metres of empty space put round the map."""
 
 
 class Odometry(NamedTuple):
@@ -49,7 +50,9 @@ class RecordedModel(RobotModel):
 
     @classmethod
     def of(cls, plan: FloorPlan) -> Self:
-        distance = np.minimum(cells_from(plan.cells == OCCUPIED) * plan.resolution, _FAR)
+        # A point beyond the map takes the value at the grid's edge, which must not look like a wall.
+        is_occupied = np.pad(plan.cells == OCCUPIED, _rim_cells(plan.resolution))
+        distance = cells_from(is_occupied) * plan.resolution
         return cls(
             Region.of(plan.cells == FREE, plan.resolution),
             REAL_WHEELS,
@@ -61,7 +64,9 @@ class RecordedModel(RobotModel):
     def log_likelihood(self, state: Robot, evidence: Evidence) -> Float[Array, "*batch"]:
         points = evidence.reading.reshape(2, -1, *[1] * jnp.ndim(state.pose.x))
         is_return = jnp.isfinite(points[0])
-        squared = self.squared_distance.at(*state.pose.transform(*jnp.where(is_return, points, 0)))
+        x, y = state.pose.transform(*jnp.where(is_return, points, 0))
+        rim = _rim_cells(self.squared_distance.spacing) * self.squared_distance.spacing
+        squared = self.squared_distance.at(x + rim, y + rim)
         precision, outliers = 1 / state.quality.noise, state.quality.outlier_share
         good = jnp.exp(-0.5 * precision**2 * squared) * (precision * math.sqrt(2 / math.pi))
         densities = jnp.where(is_return, (1 - outliers) * good + outliers * _STRAY_DENSITY, 1.0)
@@ -69,10 +74,16 @@ class RecordedModel(RobotModel):
 
     def typical_log_likelihood(self, evidence: Evidence) -> Float[Array, ""]:
         beams = self._share_a_beam(evidence) * jnp.isfinite(evidence.reading[0]).sum()
-        return beams * mean_log_density(self.health.healthy.centre, _STRAY_DENSITY)
+        # A distance has no sign, which doubles a good return's density.
+        a_beam = mean_log_density(self.health.healthy.centre, _STRAY_DENSITY / 2) + math.log(2)
+        return beams * a_beam
 
     def _share_a_beam(self, evidence: Evidence) -> Float[Array, ""]:
         return jnp.minimum(self.independent_beams / jnp.isfinite(evidence.reading[0]).sum(), 1.0)
+
+
+def _rim_cells(resolution: float) -> int:
+    return math.ceil(_RIM / resolution)
 
 
 class Near(Anywhere):

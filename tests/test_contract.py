@@ -1,0 +1,216 @@
+"""What every registered world must pass."""
+
+import copy
+import pickle
+import warnings
+
+import gymnasium as gym
+import jax
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import iterate
+
+import beliefgym
+from beliefgym import InputError
+from beliefgym.agents import make_agent
+from beliefgym.agents.kit import NETWORK_AGENTS
+from beliefgym.envs.spaces import bounds
+
+
+@pytest.fixture(params=beliefgym.worlds(), ids=lambda world: world.name)
+def world(request):
+    return request.param
+
+
+def runnable_agents(world):
+    has_weights = world.load("kit").shipped_weights is not None
+    return [agent for agent in world.agents if has_weights or agent not in NETWORK_AGENTS]
+
+
+def wander(env, steps, seed=None):
+    """Everything that an environment returns under random actions."""
+    env.action_space.seed(0)
+    seen = [] if seed is None else [env.reset(seed=seed)]
+    for _ in range(steps):
+        seen.append(env.step(env.action_space.sample()))
+        if seen[-1][2] or seen[-1][3]:
+            seen.append(env.reset())
+    return seen
+
+
+def same(first, second):
+    return data_equivalence(tuple(first), tuple(second), exact=True)
+
+
+def close(first, second):
+    pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
+    return all(np.allclose(a, b, atol=1e-4) for a, b in pairs)
+
+
+def test_gymnasium_has_no_complaint(world):
+    env = gym.make(world.gym_id, render_mode="rgb_array" if world.painter else None)
+    with warnings.catch_warnings(action="error"):
+        check_env(env.unwrapped, skip_render_check=not world.painter)
+
+
+def test_a_seed_fixes_the_run(world):
+    first, again, other = (wander(gym.make(world.gym_id), 40, seed) for seed in (3, 3, 2**40 + 3))
+    assert same(first, again)
+    assert not same(first, other)
+
+
+def test_outputs_are_writable_numpy_inside_their_spaces_under_every_shift(world):
+    for shift in world.shift_names:
+        env = gym.make(world.gym_id, shift=shift)
+        for observation, *rest in wander(env, 150, seed=0):
+            assert observation in env.observation_space
+            for leaf in jax.tree.leaves(observation):
+                assert isinstance(leaf, np.generic) or leaf.flags.writeable
+            if len(rest) == 4:
+                assert [type(part) for part in rest] == [float, bool, bool, dict]
+
+
+def test_outputs_keep_their_types_in_64_bit_mode(world):
+    with jax.enable_x64():
+        env = gym.make(world.gym_id)
+        assert all(seen[0] in env.observation_space for seen in wander(env, 5, seed=0))
+
+
+def test_every_shift_changes_the_world_and_not_the_agents_model(world):
+    usual = gym.make(world.gym_id)
+    for shift in world.shifts:
+        env = gym.make(world.gym_id, shift=shift)
+        assert not same(wander(env, 600, seed=0), wander(usual, 600, seed=0)), shift
+        assert close(make_agent("bayes", env).policy, make_agent("bayes", usual).policy)
+
+
+def test_the_horizon_truncates_and_an_ending_terminates(world):
+    endings = [
+        seen[2:4] for seen in wander(gym.make(world.gym_id, horizon=1), 100, 0) if len(seen) == 5
+    ]
+    assert set(endings) <= {(True, False), (False, True)}
+    assert (False, True) in endings
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_the_vector_env_equals_gymnasiums_own_over_single_envs(world, mode):
+    ours = gym.make_vec(world.gym_id, 3, horizon=4, autoreset_mode=mode)
+    theirs = gym.make_vec(world.gym_id, 3, "sync", {"autoreset_mode": mode}, horizon=4)
+    assert close(ours.reset(seed=5), theirs.reset(seed=5))
+    ours.action_space.seed(0)
+    for _ in range(14):
+        actions = ours.action_space.sample()
+        *got, info = ours.step(actions)
+        *wanted, wanted_info = theirs.step(actions)
+        assert got[0] in ours.observation_space
+        assert close(got, wanted)
+        assert close(list(info.get("final_obs", [])), list(wanted_info.get("final_obs", [])))
+
+
+def test_without_autoreset_slots_restart_by_mask(world):
+    envs = gym.make_vec(world.gym_id, 3, horizon=1, autoreset_mode="Disabled")
+    envs.reset(seed=0)
+    before = list(iterate(envs.observation_space, envs.step(envs.action_space.sample())[0]))
+    with pytest.raises(gym.error.ResetNeeded):
+        envs.step(envs.action_space.sample())
+    after, _ = envs.reset(seed=7, options={"reset_mask": np.array([True, False, False])})
+    after = list(iterate(envs.observation_space, after))
+    assert close(after[0], gym.make(world.gym_id).reset(seed=7)[0])
+    assert close(after[1:], before[1:])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_made_mid_episode_goes_on_alike(world, clone):
+    env = gym.make(world.gym_id, render_mode="rgb_array" if world.painter else None)
+    wander(env, 3, seed=1)
+    frame = env.render()
+    twin = clone(env)
+    assert np.array_equal(twin.render(), frame)
+    assert same(wander(twin, 20), wander(env, 20))
+
+
+def test_frames_need_no_display_and_follow_the_state(world):
+    if not world.painter:
+        pytest.skip("the world has no painter")
+    env = gym.make(world.gym_id, render_mode="rgb_array")
+    frames = [(env.reset(seed=seed), env.render())[1] for seed in (0, 1, 0)]
+    assert frames[0].dtype == np.uint8
+    assert frames[0].shape == (*env.unwrapped.painter.size[::-1], 3)
+    assert np.array_equal(frames[0], frames[2])
+    assert not np.array_equal(frames[0], frames[1])
+
+
+def test_bad_actions_are_refused_and_change_nothing(world):
+    env, untouched = gym.make(world.gym_id), gym.make(world.gym_id)
+    env.reset(seed=0)
+    untouched.reset(seed=0)
+    low, high = bounds(env.action_space)
+    for bad in (high + 1, low - 1, low * np.nan, np.stack([low, low]), "left", None, [[0], [0, 0]]):
+        with pytest.raises(InputError, match="action"):
+            env.unwrapped.step(bad)
+    assert same(wander(env, 3), wander(untouched, 3))
+
+
+def test_python_numpy_and_jax_actions_are_the_same(world):
+    env = gym.make(world.gym_id)
+    action = bounds(env.action_space)[1]
+    forms = (action, action.tolist(), jax.numpy.asarray(action))
+    first, *others = ((env.reset(seed=0), env.step(form)) for form in forms)
+    assert all(same(first, other) for other in others)
+
+
+@pytest.mark.parametrize("name", ["shift", "colour", "render_mode"])
+def test_bad_options_are_refused_by_name(world, name):
+    for make in (gym.make, gym.make_vec):
+        with warnings.catch_warnings(action="ignore"), pytest.raises(InputError, match=name):
+            make(world.gym_id, **{name: "purple"})
+
+
+def test_every_agent_runs_under_every_shift_and_compiles_once(world, caplog):
+    def run(agent_name, shift, seed):
+        env = gym.make(world.gym_id, shift=shift)
+        agent = make_agent(agent_name, env, seed)
+        observation, _ = env.reset(seed=seed)
+        for _ in range(4):
+            action = agent.act(observation)
+            assert action in env.action_space
+            observation, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                agent.act(observation)
+                observation, _ = env.reset()
+                agent.reset()
+        if agent.belief is not None:
+            assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(agent.sample(8)))
+
+    for agent_name in runnable_agents(world):
+        run(agent_name, "none", 0)
+        with jax.log_compiles():
+            for shift in world.shift_names:
+                run(agent_name, shift, 1)
+    assert [record.message for record in caplog.records if "Compiling" in record.message] == []
+
+
+def test_only_the_oracle_looks_past_its_observations(world):
+    env = gym.make(world.gym_id)
+    observations = [seen[0] for seen in wander(env, 3, seed=0)]
+
+    def actions(agent_name, true_seed):
+        env.reset(seed=true_seed)
+        agent = make_agent(agent_name, env, seed=0)
+        return [agent.act(observation).tolist() for observation in observations]
+
+    for agent_name in runnable_agents(world):
+        runs = [actions(agent_name, true_seed) for true_seed in range(12)]
+        assert any(run != runs[0] for run in runs) == (agent_name == "oracle"), agent_name
+
+
+def test_an_agent_copied_mid_episode_goes_on_alike(world):
+    env = gym.make(world.gym_id)
+    first, *later = (seen[0] for seen in wander(env, 3, seed=0))
+    for agent_name in set(runnable_agents(world)) - {"oracle"}:
+        agent = make_agent(agent_name, env, seed=0)
+        agent.act(first)
+        twin = copy.deepcopy(agent)
+        assert same(map(twin.act, later), map(agent.act, later))

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import beliefgym
+from beliefgym import InputError
+from beliefgym.demos.play import PlayPlan, play
+from beliefgym.demos.session import Session
+from beliefgym.envs import window
+from beliefgym.envs.canvas import pygame
+
+
+@pytest.mark.parametrize("world", [w.name for w in beliefgym.worlds() if w.viewer])
+@pytest.mark.parametrize("agent", ["bayes", "oracle", "random"])
+def test_an_agent_is_recorded_without_a_display(world, agent, tmp_path):
+    scene = play(PlayPlan(world, agent, record=tmp_path / "a.gif", steps=4))
+    assert scene.step == 4
+    assert Image.open(tmp_path / "a.gif").n_frames == 5
+    with pytest.raises(InputError, match="already exists"):
+        play(PlayPlan(world, agent, record=tmp_path / "a.gif"))
+
+
+def test_a_person_drives_with_the_keys(monkeypatch):
+    def event(kind, key):
+        return pygame.Event(kind, key=key)
+
+    down, up = pygame.KEYDOWN, pygame.KEYUP
+    after_each_step = [
+        [
+            event(up, pygame.K_DOWN),
+            event(down, pygame.K_t),
+            event(down, pygame.K_UP),
+            event(down, pygame.K_LEFT),
+        ],
+        [event(up, pygame.K_UP)],
+        [event(up, pygame.K_LEFT), event(down, pygame.K_SPACE), event(up, pygame.K_SPACE)],
+        [event(down, pygame.K_ESCAPE)],
+    ]
+    actions, make_scene = [], Session._scene
+
+    def scene_then_keys(session, observation, action, *rest, **named):
+        scene = make_scene(session, observation, action, *rest, **named)
+        actions.append(action)
+        for posted in after_each_step[scene.step]:
+            pygame.event.post(posted)
+        return scene
+
+    monkeypatch.setattr(Session, "_scene", scene_then_keys)
+    play(PlayPlan("localize"))
+    np.testing.assert_allclose(actions[1:], [[0.5, 0.35, 0], [0, 0.35, 0], [0, 0, 1]])
+
+
+def test_with_no_display_play_says_what_to_do(monkeypatch):
+    monkeypatch.delenv("SDL_VIDEODRIVER")
+    monkeypatch.setattr(window, "has_display", lambda: False)
+    with pytest.raises(InputError, match="no display.*--record"):
+        play(PlayPlan("localize", "random"))
