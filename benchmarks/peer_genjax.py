@@ -1,6 +1,6 @@
 """Bootstrap-filter updates beside GenJAX's, on the same walls, scans and odometry.
 
-Both filters run inside one compiled scan, with adaptive systematic resampling. GenJAX's model cuts
+Both filters run inside one compiled scan, and resample when their weights degenerate. GenJAX's model cuts
 each beam against each wall, as its localization tutorial does, and has Gaussian noise. Ours is the
 product's: it looks beams up in a table built beforehand, and also handles outliers, collisions and
 unknown sensor quality. The median position error shows that both follow the robot.
@@ -32,7 +32,7 @@ from beliefgym.world_models.planar.robot import FromOdometry
 from beliefgym.world_models.planar.sensor import Quality, QualityGaussian, quality_of
 from beliefgym.world_models.trees import repeat, take
 
-STEPS, NOISE, MAX_RANGE, ROUNDS = 80, 0.1, 25.0, 9
+STEPS, NOISE, MAX_RANGE, ROUNDS = 50, 0.1, 25.0, 9
 THIRTEEN_CORNERS = [
     (0, 0), (5, 0), (5, 3), (6, 3), (6, 0), (12, 0), (12, 8),
     (9, 10), (8, 10), (8, 6), (7, 6), (7, 10), (0, 10), (0, 0),
@@ -61,7 +61,8 @@ def compare(corners: Any, inside: tuple[float, float], particles: int, beams: in
     world = task.replace(model=task.model.replace(health=health))
     oracle = make_policy("oracle", "localize", task)
     played = jax.jit(play_episode, static_argnums=4)(world, oracle, make_key(1), make_key(2), STEPS)
-    assert played.is_real.all() and not played.hidden.bumped.any()
+    assert not played.hidden.bumped.any(), "GenJAX's model has no collisions"
+    assert played.is_real.all()
     evidence = take(jax.vmap(task.evidence)(played.observations, played.actions), slice(1, None))
     truth = np.array(played.hidden.pose).T
     start = take(played.hidden, 0)._replace(quality=Quality(*jnp.array(quality_of(NOISE, 0.05))))
@@ -86,32 +87,40 @@ def compare(corners: Any, inside: tuple[float, float], particles: int, beams: in
             max_range=np.float32(MAX_RANGE),
             motion_noise=np.float32([0.06, 0.06, 0.05]),
         )
-        command = [
-            "uv",
-            "run",
-            "-q",
-            "--script",
-            Path(__file__).with_name("genjax_filter.py"),
-            problem,
-        ]
-        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1) as peer:
-            assert peer.stdin and peer.stdout
-            rounds = []
-            for _ in range(ROUNDS):
-                print(file=peer.stdin)
-                theirs = map(float, peer.stdout.readline().split())
-                started = time.perf_counter()
-                means = np.asarray(run_ours(*ours))
-                seconds = time.perf_counter() - started
-                rounds.append((*theirs, seconds, np.median(np.hypot(*(means - truth[1:, :2]).T))))
+        print(
+            f"{particles} particles x {beams} beams x {len(walls)} walls; our table took {set_up:.1f} s"
+        )
+        for style in ("usual", "tuned"):
+            theirs, their_error, own, own_error = take_turns(problem, style, ours, truth[1:, :2])
+            print(
+                f"  GenJAX, {style}: {1e6 * theirs / STEPS:6.0f} µs an update, error {their_error:.3f} m;"
+                f"  beliefgym: {1e6 * own / STEPS:4.0f} µs, {own_error:.3f} m;  ratio {theirs / own:.1f}"
+            )
 
-    theirs, their_error, ours, our_error = map(statistics.median, zip(*rounds[1:], strict=True))
-    print(
-        f"{particles} particles x {beams} beams x {len(walls)} walls: ratio {theirs / ours:.1f}\n"
-        f"  GenJAX    {1e6 * theirs / STEPS:8.0f} µs an update, error {their_error:.3f} m\n"
-        f"  beliefgym {1e6 * ours / STEPS:8.0f} µs an update, error {our_error:.3f} m, "
-        f"after {set_up:.1f} s to build the table"
-    )
+
+def take_turns(problem: Path, style: str, ours: Any, truth: np.ndarray) -> list[float]:
+    """The median seconds and error of GenJAX's runs, then of ours."""
+    command = [
+        "uv",
+        "run",
+        "-q",
+        "--script",
+        Path(__file__).with_name("genjax_filter.py"),
+        problem,
+        style,
+    ]
+    pipe, rounds = subprocess.PIPE, []
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as peer:
+        assert peer.stdin and peer.stdout
+        for _ in range(ROUNDS):
+            print(file=peer.stdin)
+            theirs = map(float, peer.stdout.readline().split())
+            started = time.perf_counter()
+            means = np.asarray(run_ours(*ours))
+            rounds.append(
+                (*theirs, time.perf_counter() - started, np.median(np.hypot(*(means - truth).T)))
+            )
+    return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
 
 if __name__ == "__main__":

@@ -44,13 +44,18 @@ class Adapter(CachesLeftOut):
         """The world as agents believe it to be."""
         self.task = self.nominal_task if shift == "none" else self.nominal_task.shifted(shift)
         """The true world."""
-        self._episode: Episode | None = None
+        self._running: Any = None
+
+    @property
+    def running(self) -> Any:
+        """The episode, in whatever form the adapter carries it."""
+        if self._running is None:
+            raise ResetNeeded("Call reset() before using the environment.")
+        return self._running
 
     @property
     def episode(self) -> Episode:
-        if self._episode is None:
-            raise ResetNeeded("Call reset() before using the environment.")
-        return self._episode
+        return self.running
 
     @property
     def hidden_state(self) -> Any:

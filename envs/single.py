@@ -1,6 +1,5 @@
 """Any registered world as a `gymnasium.Env`."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +9,10 @@ import numpy as np
 from beliefgym.errors import require_seed
 
 from ..world_models.noise import make_key
-from ..world_models.trees import bind
 from .adapter import RENDER_METADATA, Adapter
-from .episode import advance, begin
+from .episode import Episode
 from .spaces import checked, to_numpy
+from .stepping import LightStepper, Stepper
 
 
 class WorldEnv(Adapter, gymnasium.Env):
@@ -29,13 +28,13 @@ class WorldEnv(Adapter, gymnasium.Env):
         self.action_space = self.task.action_space
         self._has_ended = False
 
-    @cached_property
-    def _begin(self) -> Callable[..., Any]:
-        return bind(begin, self.task)
+    @property
+    def episode(self) -> Episode:
+        return self._stepper.episode(self.running)
 
     @cached_property
-    def _advance(self) -> Callable[..., Any]:
-        return bind(advance, self.task)
+    def _stepper(self) -> Stepper:
+        return (LightStepper if self.task.is_light else Stepper)(self.task)
 
     @cached_property
     def _window(self) -> Any:
@@ -51,11 +50,11 @@ class WorldEnv(Adapter, gymnasium.Env):
             require_seed(seed)
             super().reset(seed=int(seed))
             key = make_key(seed)
-        elif self._episode is None:
+        elif self._running is None:
             key = make_key(int(self.np_random.integers(2**63)))
         else:
-            key = self._episode.key
-        self._episode, observation = self._begin(key)
+            key = self.episode.key
+        self._running, observation = self._stepper.begin(key)
         self._has_ended = False
         self._show()
         return to_numpy(self.observation_space, observation), {}
@@ -64,8 +63,9 @@ class WorldEnv(Adapter, gymnasium.Env):
         if self._has_ended:
             gymnasium.logger.warn("step() was called after the episode ended. Call reset() first.")
         action = checked(self.action_space, action, "action")
-        self._episode, timestep = self._advance(self.episode, action)
-        reward, terminated, truncated = (np.asarray(part).item() for part in timestep[1:])
+        self._running, timestep = self._stepper.advance(self.running, action)
+        reward, terminated = float(timestep.reward), bool(timestep.terminated)
+        truncated = bool(timestep.truncated)
         self._has_ended = terminated or truncated
         self._show()
         observation = to_numpy(self.observation_space, timestep.observation)

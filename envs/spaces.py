@@ -28,12 +28,12 @@ def device_dtype(space: Space) -> np.dtype:
 
 def checked(space: Space, value: Any, name: str) -> Any:
     """`value` as arrays for the device, if it has the space's shape and lies within its bounds."""
-    if isinstance(space, spaces.Dict):
+    if type(space) is spaces.Dict:
         if not isinstance(value, dict) or value.keys() != space.keys():
             raise InputError(f"The {name} must be a dict with the keys {', '.join(space)}.")
         return {key: checked(part, value[key], f"{name} {key!r}") for key, part in space.items()}
 
-    wants_integers = np.issubdtype(space.dtype, np.integer)
+    wants_integers = np.dtype(space.dtype).kind != "f"
     try:
         array = np.asarray(value)
     except ValueError:
@@ -46,7 +46,7 @@ def checked(space: Space, value: Any, name: str) -> Any:
     low, high = bounds(space)
     compared = array if wants_integers else array.astype(space.dtype, copy=False)
     inside = (compared >= low) & (compared <= high)
-    if not inside.all():
+    if np.count_nonzero(inside) < inside.size:
         at = np.unravel_index(np.argmin(inside), inside.shape)
         where = f" at {list(map(int, at))}" if at else ""
         raise InputError(
@@ -64,10 +64,10 @@ def cast_to_space(space: Space, value: Any) -> Any:
 
 def to_numpy(space: Space, value: Any) -> Any:
     """Writable NumPy copies with exactly the space's types."""
-    if isinstance(space, spaces.Dict):
-        return {key: to_numpy(part, value[key]) for key, part in space.items()}
+    if type(space) is spaces.Dict:
+        return {key: np.array(value[key], part.dtype) for key, part in space.spaces.items()}
     array = np.array(value, space.dtype)
-    return array[()] if isinstance(space, spaces.Discrete) else array
+    return array[()] if type(space) is spaces.Discrete else array
 
 
 def zero_action(space: Space) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a world's task must provide: reward, ending, spaces and shifts over its model."""
 
 import dataclasses
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from gymnasium import Space
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
@@ -29,6 +29,10 @@ class Task(Struct):
     model: WorldModel
     horizon: int = static()
     """After this many steps an episode is truncated."""
+
+    is_light: ClassVar[bool] = False
+    """Whether a step is a little arithmetic on a few floats and small integers, with no sorting,
+    scattering or linear algebra. A single Gymnasium env then takes a faster path."""
 
     @property
     def observation_space(self) -> Space:

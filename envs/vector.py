@@ -88,7 +88,7 @@ class VectorWorldEnv(Adapter, VectorEnv):
         mask = options.pop("reset_mask", None)
         self._refuse_reset_options(options)
         if mask is None:
-            self._episode, self._observations = self._begin(self._keys(seed))
+            self._running, self._observations = self._begin(self._keys(seed))
             self._has_ended = np.zeros(self.num_envs, bool)
         elif np.shape(mask) == (self.num_envs,) and np.asarray(mask).dtype == bool:
             self._restart(np.asarray(mask), self._keys(seed))
@@ -104,7 +104,7 @@ class VectorWorldEnv(Adapter, VectorEnv):
                 f"The episodes in slots {slots} have ended. Reset them by reset_mask."
             )
         actions = checked(self.action_space, actions, "batch of actions")
-        self._episode, (self._observations, *outcome) = self._advance(before, actions)
+        self._running, (self._observations, *outcome) = self._advance(before, actions)
         rewards, terminated, truncated = (np.array(part) for part in outcome)
 
         if had_ended.any():
@@ -126,8 +126,8 @@ class VectorWorldEnv(Adapter, VectorEnv):
 
     def _keys(self, seed: int | Sequence[int] | None) -> PRNGKeyArray:
         if seed is None:
-            if self._episode is not None:
-                return self._episode.key
+            if self._running is not None:
+                return self._running.key
             return make_key(self.np_random.integers(2**63, size=self.num_envs))
         given = list(seed) if isinstance(seed, Sequence | np.ndarray) else [seed]
         for each in given:
@@ -140,7 +140,7 @@ class VectorWorldEnv(Adapter, VectorEnv):
 
     def _restart(self, mask: Bool[np.ndarray, " envs"], keys: PRNGKeyArray) -> None:
         running = self.episode, self._observations
-        self._episode, self._observations = _select(mask, self._begin(keys), running)
+        self._running, self._observations = _select(mask, self._begin(keys), running)
         self._has_ended = self._has_ended & ~mask
 
     def _final_info(self, ended: Bool[np.ndarray, " envs"]) -> dict[str, Any]:

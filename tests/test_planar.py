@@ -105,7 +105,7 @@ LIDAR = Lidar(jnp.zeros(1), 4.0)
 
 @jax.jit
 def lidar_samples_and_densities(true_range, quality, points):
-    samples = LIDAR.sample(make_key(0), jnp.full(40_000, true_range), quality)
+    samples = LIDAR.readings(uniforms(make_key(0), 40_000), jnp.full(40_000, true_range), quality)
     log_density = jax.vmap(
         lambda point: LIDAR.log_likelihood(point[None], true_range[None], quality)
     )

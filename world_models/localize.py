@@ -3,13 +3,13 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from beliefgym.errors import InputError
 from .model import Evidence
+from .noise import to_normal, uniforms
 from .planar.geometry import Pose
 from .planar.grids import Grid, Region
 from .planar.lidar import Lidar
@@ -80,12 +80,12 @@ class LocalizeModel(RobotModel):
         unmapped: Float[Array, " beams"] | float = jnp.inf,
     ) -> Reading:
         """`unmapped` is each beam's range to things that the plan does not show."""
-        lidar_key, bumper_key, hint_key = jax.random.split(key, 3)
+        uniform = uniforms(key, 3 + len(self.lidar.angles))
         true_ranges = jnp.minimum(self.table.ranges(state.pose, self.lidar.angles), unmapped)
-        hint = jnp.stack(state.pose[:2]) + HINT_NOISE * jax.random.normal(hint_key, (2,))
+        hint = jnp.stack(state.pose[:2]) + HINT_NOISE * to_normal(uniform[1:3])
         return Reading(
-            self.lidar.sample(lidar_key, true_ranges, state.quality),
-            state.bumped ^ jax.random.bernoulli(bumper_key, BUMPER_ERROR),
+            self.lidar.readings(uniform[3:], true_ranges, state.quality),
+            state.bumped ^ (uniform[0] < BUMPER_ERROR),
             jnp.where(given.told, hint, 0.0),
         )
 

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from .xla import computed_once
+
 
 def make_key(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> PRNGKeyArray:
     """A key for each seed. Streams keep apart the users of one seed, such as world and agent."""
@@ -22,20 +24,10 @@ def uniforms(
     """Uniform numbers strictly between 0 and 1: all that a batch of particles needs for a step.
 
     With JAX's default generator, random numbers are most of a particle filter's cost on a CPU.
-    Philox is several times faster, provided that XLA computes it once and not again inside every
-    expression that uses it, which a branch that is always taken ensures. `benchmarks/noise.py`
-    shows whether that still holds.
+    Philox is several times faster.
     """
-    if not shape:
-        return jax.random.uniform(key, (rows,), minval=2.0**-24)
-    # Folding turns the all-zero key of seed 0 into an ordinary one.
-    words = jax.random.key_data(jax.random.fold_in(key, rows))[-2:]
-    fast_key = jax.random.wrap_key_data(words, impl="philox4x32")
-    return jax.lax.cond(
-        words.any(),
-        lambda: jax.random.uniform(fast_key, (rows, *shape), minval=2.0**-24),
-        lambda: jnp.full((rows, *shape), 0.5, float),
-    )
+    fast_key = jax.random.wrap_key_data(jax.random.key_data(key)[-2:], impl="philox4x32")
+    return computed_once(lambda: jax.random.uniform(fast_key, (rows, *shape), minval=2.0**-24))
 
 
 def to_normal(uniform: Float[Array, "*batch"]) -> Float[Array, "*batch"]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import compress
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Int
+
+from .xla import in_one_kernel
 
 Tree = TypeVar("Tree")
 
@@ -51,20 +55,28 @@ def leading_size(tree: Any) -> int:
     return jax.tree.leaves(tree)[0].shape[0]
 
 
-def bind(function: Callable[..., Any], tree: Any) -> Callable[..., Any]:
+def bind(function: Callable[..., Any], tree: Any, is_tiny: bool = False) -> Callable[..., Any]:
     """Compile `function(tree, ...)` for calling from a Python loop.
 
-    The tree is flattened and sent to the device once, which is most of a small step's cost.
-    Trees of the same structure share one compilation.
+    The tree is flattened and sent to the device once, which is most of a small step's cost. Trees
+    of the same structure share one compilation. `is_tiny` asks for `in_one_kernel`.
     """
     leaves, structure = jax.tree.flatten(tree)
-    return partial(_compile_for(function, structure), jax.device_put(leaves))
+    # Each argument of a compiled call costs time, so plain floats travel as one array.
+    is_float = tuple(isinstance(leaf, float) for leaf in leaves)
+    floats = jnp.asarray(np.array(list(compress(leaves, is_float))))
+    others = jax.device_put([leaf for leaf in leaves if not isinstance(leaf, float)])
+    return partial(_compile_for(function, structure, is_float, is_tiny), floats, others)
 
 
 @lru_cache(maxsize=128)
-def _compile_for(function: Callable[..., Any], structure: Any) -> Callable[..., Any]:
-    def on_leaves(leaves: list[Array], *arguments: Any) -> Any:
+def _compile_for(
+    function: Callable[..., Any], structure: Any, is_float: tuple[bool, ...], is_tiny: bool
+) -> Callable[..., Any]:
+    def on_leaves(floats: Array, others: list[Array], *arguments: Any) -> Any:
+        sources = {True: iter(floats), False: iter(others)}
+        leaves = [next(sources[kind]) for kind in is_float]
         return function(jax.tree.unflatten(structure, leaves), *arguments)
 
     on_leaves.__name__ = function.__name__
-    return jax.jit(on_leaves)
+    return jax.jit(in_one_kernel(on_leaves) if is_tiny else on_leaves)

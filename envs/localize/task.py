@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ...world_models import Evidence, static
 from ...world_models.localize import Given, LocalizeModel, Reading, make_model, squared_distance
+from ...world_models.noise import to_normal, uniforms
 from ...world_models.planar.geometry import Pose, arc
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.raycast import ranges_to_discs
@@ -72,6 +73,8 @@ class LocalizeTask(Task):
     is_misled: bool = False
     clutter_radius: float = 0.0
 
+    is_light = True
+
     @property
     def observation_space(self) -> spaces.Dict:
         def box(low: Any, high: Any) -> spaces.Box:
@@ -113,15 +116,16 @@ class LocalizeTask(Task):
         return state, self._observation(state, given, reading._replace(hint=lie))
 
     def step(self, key: PRNGKeyArray, state: LocalizeState, action: Array) -> Outcome:
-        wheel_key, move_key, kidnap_key, drop_key, sense_key = jax.random.split(key, 5)
+        own_key, move_key, sense_key = jax.random.split(key, 3)
+        uniform = uniforms(own_key, 3)
         leaves = (action[2] > LEAVE_ABOVE) & (state.parcels > 0)
         delivers = leaves & is_at(state.robot.pose, state.goal)
 
-        response = 1 + _WHEEL_RESPONSE * jax.random.normal(wheel_key, (2,)).clip(-4, 4)
+        response = 1 + _WHEEL_RESPONSE * to_normal(uniform[:2]).clip(-4, 4)
         given = Given(commanded_motion(action[:2] * response), jnp.array(False))
         robot = select(
-            jax.random.bernoulli(kidnap_key, self.model.restart_rate),
-            self.model.sample_prior(drop_key, given),
+            uniform[2] < self.model.restart_rate,
+            self.model.sample_prior(move_key, given),
             self.model.sample_transition(move_key, state.robot, given),
         )
         reading = self._sense(sense_key, robot, given, state.clutter)

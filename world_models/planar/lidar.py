@@ -4,8 +4,9 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float
 
+from ..noise import to_normal
 from ..trees import Struct, static
 from .sensor import Quality
 
@@ -22,13 +23,13 @@ class Lidar(Struct):
     max_range: float = static()
     """Metres. This reading means that nothing came back."""
 
-    def sample(
-        self, key: PRNGKeyArray, true_ranges: Float[Array, " beams"], quality: Quality
+    def readings(
+        self, uniform: Float[Array, " beams"], true_ranges: Float[Array, " beams"], quality: Quality
     ) -> Float[Array, " beams"]:
-        noise_key, outlier_key = jax.random.split(key)
-        good = true_ranges + quality.noise * jax.random.normal(noise_key, true_ranges.shape)
-        chance, stray = jax.random.uniform(outlier_key, (2, *true_ranges.shape))
-        readings = jnp.where(chance < quality.outlier_share, 2 * self.max_range * stray, good)
+        """A sample of the readings, made from one uniform random number a beam."""
+        outliers = quality.outlier_share
+        good = true_ranges + quality.noise * to_normal((uniform - outliers) / (1 - outliers))
+        readings = jnp.where(uniform < outliers, 2 * self.max_range * uniform / outliers, good)
         return jnp.clip(readings, 0.0, self.max_range)
 
     def log_likelihood(
@@ -46,7 +47,7 @@ class Lidar(Struct):
         beyond = 0.5 + 0.5 * jax.lax.erf(jnp.where(is_far, excess, -excess) / math.sqrt(2))
         good = jnp.where(is_far | is_near, beyond, bell)
         stray = jnp.where(is_far, 0.5, jnp.where(is_near, 0.0, 0.5 / self.max_range))
-        return sum_of_logs((1 - outliers) * good + outliers * stray + 1e-9)
+        return jnp.log((1 - outliers) * good + outliers * stray + 1e-9).sum(0)
 
     def typical_log_likelihood(
         self, readings: Float[Array, " beams"], quality: Quality
@@ -61,8 +62,3 @@ def mean_log_density(quality: Quality, stray_density: float) -> Float[Array, ""]
     outliers = quality.outlier_share
     good = jnp.log1p(-outliers) - quality.log_noise - 0.5 * math.log(2 * math.pi * math.e)
     return (1 - outliers) * good + outliers * jnp.log(outliers * stray_density)
-
-
-def sum_of_logs(densities: Float[Array, "beams *batch"]) -> Float[Array, "*batch"]:
-    """The sum over beams of the log of densities from 1e-9 to 1e9."""
-    return jnp.log(densities).sum(0)

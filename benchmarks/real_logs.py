@@ -1,0 +1,86 @@
+"""Accuracy and speed of `infer localize` on real logs.
+
+The map is made from the even scans at their reference poses, and the filter runs on the odd ones.
+Its settings were chosen with the two halves the other way round.
+
+python benchmarks/real_logs.py DATA    (the folder that holds slam-intel-lab and slam-freiburg-101)
+"""
+
+import dataclasses
+import sys
+import time
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from beliefgym.agents.localize.recorded import localize_log, make_filter
+from beliefgym.envs.planar.carmen import read_carmen
+from beliefgym.envs.planar.scans import ScanLog
+from beliefgym.world_models.inference import MixtureFilter
+from beliefgym.world_models.planar.geometry import Pose
+from beliefgym.world_models.planar.mapping import plan_from_scans
+from beliefgym.world_models.planar.plan import FloorPlan
+
+LOST = 0.5
+"""Metres."""
+
+
+class Case(NamedTuple):
+    plan: FloorPlan
+    log: ScanLog
+    reference: np.ndarray
+
+    def run(self, mixture: MixtureFilter, seed: int) -> tuple[np.ndarray, float]:
+        """Each scan's position error, and the seconds taken."""
+        started = time.perf_counter()
+        pose = localize_log(mixture, self.plan, self.log, seed).pose
+        seconds = time.perf_counter() - started
+        return np.hypot(pose.x - self.reference[:, 0], pose.y - self.reference[:, 1]), seconds
+
+
+def split(log: ScanLog, reference: np.ndarray) -> Case:
+    plan = plan_from_scans(Pose(*reference[::2].T), log[::2].endpoints(len(log.angles)))
+    return Case(plan, log[1::2], reference[1::2])
+
+
+def intel(data: Path) -> Case:
+    log = read_carmen(data / "slam-intel-lab" / "intel-keyframes-odometry.clf.gz")
+    reference = pd.read_csv(data / "slam-intel-lab" / "intel-reference-poses.csv")
+    return split(log, reference[["x", "y", "theta"]].to_numpy())
+
+
+def freiburg(data: Path) -> Case:
+    """The log has corrected poses only, so its odometry is those with the Intel robot's errors."""
+    log = read_carmen(data / "slam-freiburg-101" / "freiburg-101-corrected.log.gz")
+    errors = np.random.default_rng(0).normal(
+        (0.014, -0.023, -0.032), (0.039, 0.047, 0.052), (len(log), 3)
+    )
+    motions = [Pose(*motion) for motion in np.transpose(log.motions()) + errors]
+    odometry = Pose(*np.transpose(list(accumulate(motions, Pose.compose))))
+    # The reader moved the poses by the header's laser offset, which the correction had not used.
+    reference = np.transpose(log.odometry.compose(Pose(0.04, 0.0, 0.0)))
+    return split(dataclasses.replace(log, odometry=odometry), reference)
+
+
+def report(name: str, case: Case) -> None:
+    for start in (Pose(*case.reference[0]), None):
+        mixture = make_filter(case.plan, start)
+        _, first = case.run(mixture, 0)
+        errors, seconds = map(
+            np.array, zip(*(case.run(mixture, seed) for seed in range(5)), strict=True)
+        )
+        print(
+            f"{name}, start {'given' if start else 'unknown'}: RMSE by seed",
+            *(f"{value:.3f}" for value in np.sqrt((errors**2).mean(1))),
+            f"m; worst scan {errors.max():.2f} m; lost on {(errors > LOST).sum()} scans;",
+            f"{len(case.log) / seconds.mean():.0f} scans a second, after {first - seconds.mean():.0f} s to compile",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    report("Intel", intel(Path(sys.argv[1])))
+    report("Freiburg 101", freiburg(Path(sys.argv[1])))

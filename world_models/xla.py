@@ -1,0 +1,46 @@
+"""Two ways round what XLA does by default on a CPU. Neither changes a result.
+
+`benchmarks/xla_tricks.py` shows whether each still pays.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.xla_metadata import set_xla_metadata
+
+Tree = TypeVar("Tree")
+
+
+def computed_once(compute: Callable[[], Tree]) -> Tree:
+    """Stop XLA from repeating a computation inside every expression that uses it.
+
+    Fusion does not cross a branch, and this one is not known to be taken until run time.
+    """
+
+    def never() -> Tree:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(compute))
+
+    return jax.lax.cond(jax.lax.optimization_barrier(True), compute, never)
+
+
+def in_one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Make a single kernel of a function of many tiny operations.
+
+    XLA otherwise hands them to its threads, which takes ten times as long as the arithmetic. It
+    makes one kernel of a small loop, so this is a loop of one turn that is marked as small.
+    """
+    if jax.default_backend() != "cpu":
+        return function
+
+    @jax.jit
+    def once(*arguments: Any) -> Tree:
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *arguments))
+        turns = jax.lax.optimization_barrier(1)
+        return jax.lax.fori_loop(0, turns, lambda _, __: function(*arguments), blank)
+
+    def marked(*arguments: Any) -> Tree:
+        return set_xla_metadata(once(*arguments), xla_cpu_small_call="true", inlineable="false")
+
+    return marked
