@@ -19,10 +19,11 @@ import pandas as pd
 from beliefgym.agents.localize.recorded import localize_log, make_filter
 from beliefgym.envs.planar.carmen import read_carmen
 from beliefgym.envs.planar.scans import ScanLog
-from beliefgym.world_models.inference import MixtureFilter
+from beliefgym.world_models.inference import Controller, MixtureFilter, Sampler
 from beliefgym.world_models.planar.geometry import Pose
 from beliefgym.world_models.planar.mapping import plan_from_scans
 from beliefgym.world_models.planar.plan import FloorPlan
+from beliefgym.world_models.planar.robot import FromOdometry
 
 LOST = 0.5
 """Metres."""
@@ -81,6 +82,44 @@ def report(name: str, case: Case) -> None:
         )
 
 
+def report_recovery(case: Case) -> None:
+    """From 20 wrong starts, beside a plain filter of 2,000 particles that is given the right one."""
+    starts = case.reference[np.hypot(*(case.reference[:, :2] - case.reference[0, :2]).T) > 3]
+    starts = np.random.default_rng(0).permutation(starts)[:20]
+    usual = make_filter(case.plan, Pose(*case.reference[0]))
+    plain = usual.replace(track=Sampler(FromOdometry(), 2000), controller=Controller(1e6), slots=1)
+    case.run(plain, 0)
+    scans, seconds, plain_seconds = [], [], []
+    for seed, start in enumerate(starts):
+        errors, taken = case.run(make_filter(case.plan, Pose(*start)), seed)
+        scans.append(np.flatnonzero(errors > LOST).max() + 1)
+        seconds.append(taken)
+        plain_seconds.append(case.run(plain, seed)[1])
+    print(
+        f"wrong start: found for good within 30 scans in {np.sum(np.array(scans) <= 30)} of 20",
+        f"(median {np.median(scans):.0f}, most {max(scans)});",
+        f"{1e3 * np.mean(seconds) / len(case.log):.2f} ms a scan, against",
+        f"{1e3 * np.mean(plain_seconds) / len(case.log):.2f} for the plain filter",
+    )
+
+
+def report_saving(case: Case) -> None:
+    """The controller beside the same filter made to search at every scan."""
+    usual = make_filter(case.plan, Pose(*case.reference[0]))
+    case = Case(case.plan, case.log[:100], case.reference[:100])
+    for name, mixture in [
+        ("controlled", usual),
+        ("always searching", usual.replace(controller=Controller(0.0, max_pause=0))),
+    ]:
+        errors, seconds = case.run(mixture, 0)
+        print(
+            f"{name}: RMSE {np.sqrt(np.mean(errors**2)):.3f} m, {1e3 * seconds / len(errors):.2f} ms a scan"
+        )
+
+
 if __name__ == "__main__":
-    report("Intel", intel(Path(sys.argv[1])))
+    lab = intel(Path(sys.argv[1]))
+    report("Intel", lab)
+    report_recovery(lab)
+    report_saving(lab)
     report("Freiburg 101", freiburg(Path(sys.argv[1])))

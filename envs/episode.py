@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from ..world_models.noise import split
 from .spaces import cast_to_space
 from .task import Observation, Task
 
@@ -31,7 +32,7 @@ def begin(task: Task, key: PRNGKeyArray) -> tuple[Episode, Observation]:
 
 
 def advance(task: Task, episode: Episode, action: Array) -> tuple[Episode, Timestep]:
-    key, step_key = jax.random.split(episode.key)
+    key, step_key = split(episode.key)
     state, observation, reward, terminated = task.step(step_key, episode.state, action)
     steps = episode.steps + 1
     terminated = jnp.asarray(terminated, bool)

@@ -12,5 +12,5 @@ import real_logs
 def test_the_robot_finds_itself_in_the_intel_lab_and_is_never_lost(data):
     case = real_logs.intel(data)
     errors, _ = case.run(make_filter(case.plan, None), seed=0)
-    assert np.sqrt(np.mean(errors[5:] ** 2)) < 0.06
-    assert errors[5:].max() < real_logs.LOST
+    assert np.sqrt(np.mean(errors**2)) < 0.06
+    assert errors.max() < real_logs.LOST

@@ -18,6 +18,7 @@ from .planar.raycast import MAX_SIDE_CELLS, RangeTable
 from .planar.robot import Robot, RobotModel, log_chance
 from .planar.sensor import Quality, QualityGaussian, SensorHealth, quality_of
 from .planar.wheels import Wheels
+from .xla import computed_once
 
 ROBOT_RADIUS = 0.2
 HINT_NOISE = 0.5
@@ -62,7 +63,7 @@ class LocalizeModel(RobotModel):
 
     def drive(self, pose: Pose, motion: Pose) -> tuple[Pose, Bool[Array, "*batch"]]:
         """A robot whose path meets a wall turns, but stays where it was."""
-        end = pose.compose(motion)
+        end = computed_once(lambda: pose.compose(motion))
         # Beyond this length the checks would be far enough apart to miss a thin wall.
         bumped = motion.x**2 + motion.y**2 > (2 * ROBOT_RADIUS * _PATH_CHECKS) ** 2
         for x, y in path_points(pose, end):

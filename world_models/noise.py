@@ -26,8 +26,17 @@ def uniforms(
     With JAX's default generator, random numbers are most of a particle filter's cost on a CPU.
     Philox is several times faster.
     """
-    fast_key = jax.random.wrap_key_data(jax.random.key_data(key)[-2:], impl="philox4x32")
-    return computed_once(lambda: jax.random.uniform(fast_key, (rows, *shape), minval=2.0**-24))
+    return computed_once(lambda: jax.random.uniform(_philox(key), (rows, *shape), minval=2.0**-24))
+
+
+def split(key: PRNGKeyArray, count: int = 2) -> PRNGKeyArray:
+    """`jax.random.split` for steps that run in large batches, where its cost shows."""
+    words = computed_once(lambda: jax.random.key_data(jax.random.split(_philox(key), count)))
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+def _philox(key: PRNGKeyArray) -> PRNGKeyArray:
+    return jax.random.wrap_key_data(jax.random.key_data(key)[-2:], impl="philox4x32")
 
 
 def to_normal(uniform: Float[Array, "*batch"]) -> Float[Array, "*batch"]:

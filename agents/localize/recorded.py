@@ -17,7 +17,7 @@ from ...world_models.planar.geometry import Pose, wrap_angle
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.recorded import Near, Odometry, RecordedModel
 from ...world_models.planar.robot import Anywhere, FromOdometry
-from ...world_models.trees import bind, take
+from ...world_models.trees import bind, repeat, take
 
 PARTICLES = 400
 BEAMS = 60
@@ -28,6 +28,8 @@ _SEARCHERS_A_SQUARE_METRE = 20
 _SEARCHERS_RANGE = (8000, 200_000)
 _RESTART_RATE = 1e-15
 _SCANS_A_CALL = 64
+_LEAD_IN, _MAX_LEAD_IN_SCANS = 20.0, 1000
+"""Metres driven, and scans."""
 
 
 class Estimate(NamedTuple):
@@ -47,8 +49,7 @@ def make_filter(plan: FloorPlan, start: Pose | None, particles: int = PARTICLES)
     model = RecordedModel.of(plan)
     searchers = int(np.clip(_SEARCHERS_A_SQUARE_METRE * plan.free_area, *_SEARCHERS_RANGE))
     search = Sampler(Anywhere(), searchers, moves=2, max_stages=10)
-    # The first search is made only once, and every row that follows depends on it.
-    first = search.replace(count=2 * searchers, moves=5)
+    first = search.replace(moves=5)
     if start is not None:
         centre = Pose(*map(float, plan.origin.motion_to(start)))
         first = Sampler(Near(centre, START_SPREAD), 4 * particles, moves=3, max_stages=10)
@@ -63,22 +64,30 @@ def localize_log(
     plan: FloorPlan,
     log: ScanLog,
     seed: int = 0,
-    on_scans: Callable[[int], None] = lambda done: None,
+    on_scans: Callable[[int, int], None] = lambda done, total: None,
 ) -> Estimate:
-    """The laser's pose in the map's frame at each scan, from that scan and those before it."""
+    """The laser's pose in the map's frame at each scan."""
+    scans = len(log)
+    if not isinstance(mixture.first.proposal, Near):
+        # One scan may fit several places. So that the first rows are right too, the filter begins a
+        # little way into the log and works back to its start, before it follows the whole of it.
+        driven = np.cumsum(np.hypot(*log.motions()[:2]))[:_MAX_LEAD_IN_SCANS]
+        lead_in = np.arange(np.count_nonzero(driven < _LEAD_IN) - 1, 0, -1)
+        log = log[np.concatenate([lead_in, np.arange(scans)])]
+
     motions = Pose(*np.array(log.motions(), np.float32))
     evidence = Evidence(Odometry(motions), log.endpoints(BEAMS))
     key, follow = make_key(seed), bind(_follow, mixture)
     belief, first = bind(_start, mixture)(key, take(evidence, 0))
-    parts = [take(first, None)]
+    parts = [repeat(first, 1)]
     for begin in range(1, len(log), _SCANS_A_CALL):
         # Every call has the same shape, so one compilation serves a log of any length.
-        scans = np.arange(begin, begin + _SCANS_A_CALL, dtype=np.int32)
-        chunk = take(evidence, scans.clip(max=len(log) - 1))
-        belief, estimates = follow(key, belief, chunk, np.where(scans < len(log), scans, 0))
+        numbers = np.arange(begin, begin + _SCANS_A_CALL, dtype=np.int32)
+        chunk = take(evidence, numbers.clip(max=len(log) - 1))
+        belief, estimates = follow(key, belief, chunk, np.where(numbers < len(log), numbers, 0))
         parts.append(jax.device_get(estimates))
-        on_scans(min(begin + _SCANS_A_CALL, len(log)))
-    found = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(log)], *parts)
+        on_scans(min(begin + _SCANS_A_CALL, len(log)), len(log))
+    found = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(log)][-scans:], *parts)
 
     cos, sin = np.cos(plan.origin.theta), np.sin(plan.origin.theta)
     along, across, turn, joint = found.spread

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ...world_models import Evidence, static
 from ...world_models.localize import Given, LocalizeModel, Reading, make_model, squared_distance
-from ...world_models.noise import to_normal, uniforms
+from ...world_models.noise import split, to_normal, uniforms
 from ...world_models.planar.geometry import Pose, arc
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.raycast import ranges_to_discs
@@ -116,7 +116,7 @@ class LocalizeTask(Task):
         return state, self._observation(state, given, reading._replace(hint=lie))
 
     def step(self, key: PRNGKeyArray, state: LocalizeState, action: Array) -> Outcome:
-        own_key, move_key, sense_key = jax.random.split(key, 3)
+        own_key, move_key, sense_key = split(key, 3)
         uniform = uniforms(own_key, 3)
         leaves = (action[2] > LEAVE_ABOVE) & (state.parcels > 0)
         delivers = leaves & is_at(state.robot.pose, state.goal)

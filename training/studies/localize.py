@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +53,7 @@ class InferLocalize(Study):
         mixture = make_filter(plan, self._start_on(plan), self.particles)
 
         on_progress("compiling", 0, len(log))
-        found = localize_log(
-            mixture, plan, log, self.seed, lambda done: on_progress("filtering", done, len(log))
-        )
+        found = localize_log(mixture, plan, log, self.seed, partial(on_progress, "filtering"))
         extra = pd.DataFrame({"noise": found.noise, "outlier_share": found.outlier_share})
         write_poses(out / self.files[0], log, found.pose, found.spread, extra)
         draw_track(out / self.files[1], plan, log, found.pose, found.spread)
