@@ -6,7 +6,9 @@
 # ///
 """Single-env steps beside ir-sim's, on the same plan with the same beams.
 
-uv run --script benchmarks/peer_irsim.py PATH/TO/world.json
+uv run --script benchmarks/peer_irsim.py PATH/TO/world.json [--inline]
+
+`--inline` turns off JAX's asynchronous dispatch, as the `beliefgym` command does.
 """
 
 import json
@@ -18,6 +20,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import irsim
+import jax
 import numpy as np
 import yaml
 from timing import seconds_each
@@ -47,6 +50,7 @@ def make_theirs(corners: list[list[float]]) -> irsim.EnvBase:
 
 
 def main() -> None:
+    jax.config.update("jax_cpu_enable_async_dispatch", "--inline" not in sys.argv)
     corners = json.loads(Path(sys.argv[1]).read_bytes())["wall_verts"]
     theirs = make_theirs(corners)
     started = time.perf_counter()

@@ -14,13 +14,15 @@ if TYPE_CHECKING:
 
 
 def start_jax() -> None:
-    """Keep compiled code between runs, unless the user has set up JAX's cache already."""
+    """Make the global settings that suit a command, and that a library must leave to its user."""
     import jax
 
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(caches / "beliefgym"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # Every step waits for its result, so handing it to another thread only adds a wake-up.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def dated_folder(name: str) -> Path:

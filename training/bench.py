@@ -47,7 +47,7 @@ class BenchPlan:
 
     @property
     def played(self) -> int:
-        return self.episodes or (16 if self.quick else 100)
+        return self.episodes or (16 if self.quick else 64)
 
     @property
     def replayed(self) -> int:
