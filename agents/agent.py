@@ -10,7 +10,7 @@ import gymnasium
 import jax
 from jaxtyping import PRNGKeyArray
 
-from beliefgym.errors import InputError, require_seed
+from beliefgym.errors import InputError, require_integer, require_seed
 
 from ..envs.adapter import CachesLeftOut
 from ..envs.single import WorldEnv
@@ -29,8 +29,9 @@ AGENT_STREAM = 1
 
 
 @partial(jax.jit, static_argnames="count")
-def _sample(updater: Updater, key: PRNGKeyArray, belief: Belief, count: int) -> State:
-    return updater.sample(jax.random.fold_in(key, count), belief, count)
+def _sample(updater: Updater, key: PRNGKeyArray, call: int, belief: Belief, count: int) -> State:
+    # Splitting and folding count alike, so small numbers would repeat the agent's own keys.
+    return updater.sample(jax.random.fold_in(key, 2**16 + call), belief, count)
 
 
 class Agent(CachesLeftOut):
@@ -61,7 +62,7 @@ class Agent(CachesLeftOut):
             self._key = make_key(seed, AGENT_STREAM)
         elif self._mind is not None:
             self._key = self._mind.key
-        self._mind = None
+        self._mind, self._samplings = None, 0
 
     def act(self, observation: Observation, last_action: Any = None) -> Any:
         """Update the belief, then plan.
@@ -89,10 +90,13 @@ class Agent(CachesLeftOut):
         return None if self._mind is None else self._mind.report
 
     def sample(self, count: int) -> State:
-        """Equally weighted hidden states from the belief, as NumPy arrays, for any kind of belief."""
+        """Equally weighted hidden states from the belief, whatever its kind, in NumPy."""
         if self._mind is None or self.policy.updater is None:
             raise InputError("The agent has no belief: it is `random`, or has not acted yet.")
-        return jax.device_get(_sample(self.policy.updater, self._mind.key, self.belief, count))
+        require_integer("count", count, 1, 10**7)
+        self._samplings += 1
+        key, call = self._mind.key, self._samplings
+        return jax.device_get(_sample(self.policy.updater, key, call, self.belief, count))
 
 
 def make_agent(

@@ -83,11 +83,14 @@ def make_policy(
     """
     entry = find_world(world)
     require_choice(f"agent for {world}", agent, entry.agents)
+    for option, value, users in (
+        ("a budget", budget, BUDGETED_AGENTS),
+        ("weights", weights, NETWORK_AGENTS),
+    ):
+        if value is not None and agent not in users:
+            raise InputError(f"Only {', '.join(users)} can be given {option}, and not {agent}.")
     if budget is not None:
-        require_choice("agent with a budget", agent, BUDGETED_AGENTS)
         require_integer("budget", budget, 1, MAX_BUDGET)
-    if weights is not None:
-        require_choice("agent with weights", agent, NETWORK_AGENTS)
     if agent == "random":
         return Policy(task, None, RandomPlanner(0, task))
 

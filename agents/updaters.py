@@ -32,7 +32,7 @@ class Oracle(Updater):
 
 
 class Narrowable(Updater):
-    """Keeps another updater's whole belief, and gives out all of it or only its most probable state.
+    """Keeps another updater's whole belief, and gives out all of it or only its likeliest state.
 
     The choice is a value rather than a type so that `bayes` and `point` share their compiled code.
     """

@@ -1,5 +1,7 @@
 """The list of worlds. Entries name their parts by import string, so reading it imports no JAX."""
 
+import sys
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
@@ -58,6 +60,7 @@ class World:
 
 
 _worlds: dict[str, World] = {}
+_installed = list(entry_points(group="beliefgym.worlds"))
 
 
 def register(world: World) -> None:
@@ -75,15 +78,26 @@ def register(world: World) -> None:
 
 def register_installed() -> None:
     """Register each `World` that an installed package names under `beliefgym.worlds`."""
-    for entry in entry_points(group="beliefgym.worlds"):
-        register(entry.load())
+    for entry in list(_installed):
+        # A package that is itself importing beliefgym has no world yet. It is tried again later.
+        if getattr(
+            getattr(sys.modules.get(entry.module), "__spec__", None), "_initializing", False
+        ):
+            continue
+        _installed.remove(entry)
+        try:
+            register(entry.load())
+        except Exception as error:
+            warnings.warn(f"The beliefgym world {entry.value} did not load: {error}", stacklevel=2)
 
 
 def worlds() -> tuple[World, ...]:
     """Every registered world, in the order of registration."""
+    register_installed()
     return tuple(_worlds.values())
 
 
 def find_world(name: str) -> World:
+    register_installed()
     require_choice("world", name, _worlds)
     return _worlds[name]

@@ -1,9 +1,9 @@
 """Bootstrap-filter updates beside GenJAX's, on the same walls, scans and odometry.
 
-Both filters run inside one compiled scan, and resample when their weights degenerate. GenJAX's model cuts
-each beam against each wall, as its localization tutorial does, and has Gaussian noise. Ours is the
-product's: it looks beams up in a table built beforehand, and also handles outliers, collisions and
-unknown sensor quality. The median position error shows that both follow the robot.
+Both filters run inside one compiled scan, and resample when their weights degenerate. GenJAX's
+model cuts each beam against each wall, as its localization tutorial does, and has Gaussian noise.
+Ours is the product's: it looks beams up in a table built beforehand, and also handles outliers,
+collisions and unknown sensor quality. The median position error shows that both follow the robot.
 
 python benchmarks/peer_genjax.py PATH/TO/world.json    (needs uv on the PATH)
 """
@@ -88,13 +88,14 @@ def compare(corners: Any, inside: tuple[float, float], particles: int, beams: in
             motion_noise=np.float32([0.06, 0.06, 0.05]),
         )
         print(
-            f"{particles} particles x {beams} beams x {len(walls)} walls; our table took {set_up:.1f} s"
+            f"{particles} particles x {beams} beams x {len(walls)} walls; table in {set_up:.1f} s"
         )
         for style in ("usual", "tuned"):
             theirs, their_error, own, own_error = take_turns(problem, style, ours, truth[1:, :2])
             print(
-                f"  GenJAX, {style}: {1e6 * theirs / STEPS:6.0f} µs an update, error {their_error:.3f} m;"
-                f"  beliefgym: {1e6 * own / STEPS:4.0f} µs, {own_error:.3f} m;  ratio {theirs / own:.1f}"
+                f"  GenJAX, {style}: {1e6 * theirs / STEPS:6.0f} µs, error {their_error:.3f} m;"
+                f"  beliefgym: {1e6 * own / STEPS:4.0f} µs, {own_error:.3f} m;"
+                f"  ratio {theirs / own:.1f}"
             )
 
 

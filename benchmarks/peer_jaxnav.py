@@ -63,7 +63,7 @@ def compare(beams: int) -> None:
     for name, taken in seconds.items():
         ratio = seconds["JaxNav, scan"] / taken
         print(
-            f"{beams:3} beams  {name:20} {ENVS * STEPS / taken:11,.0f} steps a second  ratio {ratio:.1f}"
+            f"{beams:3} beams  {name:20} {ENVS * STEPS / taken:11,.0f} steps/s  ratio {ratio:.1f}"
         )
 
 

@@ -77,13 +77,14 @@ def report(name: str, case: Case) -> None:
             f"{name}, start {'given' if start else 'unknown'}: RMSE by seed",
             *(f"{value:.3f}" for value in np.sqrt((errors**2).mean(1))),
             f"m; worst scan {errors.max():.2f} m; lost on {(errors > LOST).sum()} scans;",
-            f"{len(case.log) / seconds.mean():.0f} scans a second, after {first - seconds.mean():.0f} s to compile",
+            f"{len(case.log) / seconds.mean():.0f} scans a second,",
+            f"after {first - seconds.mean():.0f} s to compile",
             flush=True,
         )
 
 
 def report_recovery(case: Case) -> None:
-    """From 20 wrong starts, beside a plain filter of 2,000 particles that is given the right one."""
+    """From 20 wrong starts, beside a plain filter of 2,000 particles that starts right."""
     starts = case.reference[np.hypot(*(case.reference[:, :2] - case.reference[0, :2]).T) > 3]
     starts = np.random.default_rng(0).permutation(starts)[:20]
     usual = make_filter(case.plan, Pose(*case.reference[0]))
@@ -113,7 +114,8 @@ def report_saving(case: Case) -> None:
     ]:
         errors, seconds = case.run(mixture, 0)
         print(
-            f"{name}: RMSE {np.sqrt(np.mean(errors**2)):.3f} m, {1e3 * seconds / len(errors):.2f} ms a scan"
+            f"{name}: RMSE {np.sqrt(np.mean(errors**2)):.3f} m,",
+            f"{1e3 * seconds / len(errors):.2f} ms a scan",
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 def seconds_each(
     contenders: Mapping[str, Callable[[], object]], rounds: int = 7
 ) -> dict[str, float]:
-    """The median time of each function after a first call, taking turns so that drift hits all alike."""
+    """Each function's median time after a first call. They take turns, so drift hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds + 1):
         for name, run in contenders.items():

@@ -79,7 +79,8 @@ class Train:
             )
         console().print(
             f"Held-out log-density {record['held_out_log_density']:.2f} after "
-            f"{record['simulated_steps']:,} simulated steps and {record['seconds'] / 60:.1f} minutes; "
+            f"{record['simulated_steps']:,} simulated steps and "
+            f"{record['seconds'] / 60:.1f} minutes; "
             f"it {'has' if record['levelled_off'] else 'has not'} levelled off.\n"
             f"Use it with --weights {out}"
         )

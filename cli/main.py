@@ -48,6 +48,6 @@ def _overview() -> str:
             "usage: beliefgym COMMAND [OPTIONS]\n",
             "Compare online Bayesian inference with networks trained to invert the same models.\n",
             *lines,
-            "\n`beliefgym COMMAND --help` lists a command's options. Name a world to see its own too.",
+            "\n`beliefgym COMMAND --help` lists its options. Name a world to see the world's too.",
         ]
     )

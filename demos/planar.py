@@ -24,7 +24,7 @@ def driving(held: Set[int]) -> tuple[float, float]:
 def draw_quality(
     surface: pygame.Surface, place: pygame.Rect, believed: Quality | None, true: Quality | None
 ) -> None:
-    """The posterior over the lidar's outlier share (across) and noise (up), with the truth ringed."""
+    """The posterior over outlier share (across) and noise (up), with the truth ringed."""
 
     def shares(quality: Quality) -> np.ndarray:
         return ((np.array(quality).T - _LOWEST) / (_HIGHEST - _LOWEST)).clip(0, 1)
@@ -35,7 +35,7 @@ def draw_quality(
 
     surface.fill(PAPER, place)
     if believed is not None:
-        counts = np.histogram2d(*shares(believed).T, _BINS, [(0, 1), (0, 1)])[0]
+        counts = np.histogramdd(shares(believed), _BINS, [(0, 1), (0, 1)])[0]
         density = gaussian_filter(counts, 1.6)[::-1].T[..., None]
         colours = PAPER + np.sqrt(density / density.max()) * np.subtract(BELIEF, PAPER)
         heat = pygame.surfarray.make_surface(colours.astype(np.uint8))

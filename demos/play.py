@@ -85,10 +85,9 @@ class _Game:
                     if pending and pending.done():
                         self._show(pending.result())
                         pending = None
-                    elif (
-                        not pending and time.monotonic() >= due and (pending := self._next(worker))
-                    ):
-                        due = time.monotonic() + 1 / STEPS_A_SECOND
+                    elif not pending and time.monotonic() >= due:
+                        pending = self._next(worker)
+                        due = time.monotonic() + bool(pending) / STEPS_A_SECOND
                     window.show(self.picture)
             finally:
                 window.close()

@@ -17,7 +17,7 @@ RENDER_METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "rend
 
 
 class CachesLeftOut:
-    """Copies and pickles omit compiled functions and drawing surfaces, and remake them on demand."""
+    """Copies and pickles omit compiled functions and drawing surfaces, and remake them later."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -38,8 +38,6 @@ class Adapter(CachesLeftOut):
         if render_mode is not None:
             require_choice("render_mode", render_mode, RENDER_METADATA["render_modes"])
         self.render_mode = render_mode
-        self.shift = shift
-        self.options = options
         self.nominal_task = make_task(world, **options)
         """The world as agents believe it to be."""
         self.task = self.nominal_task if shift == "none" else self.nominal_task.shifted(shift)

@@ -62,14 +62,14 @@ class LightStepper(Stepper):
         return self._unpack(carried)
 
 
-def _with_small_integers(episode: Episode) -> Episode:
-    """A float holds 16 bits exactly, but not a key's or a clock's 32."""
+def _with_small_integers(episode: Episode) -> tuple[Array, Any]:
+    """The key and the clock in halves, which a float holds exactly, and the state."""
     words = jnp.append(jax.random.key_data(episode.key), episode.steps.astype(jnp.uint32))
-    return Episode(jnp.stack([words >> 16, words & 0xFFFF]), episode.state, None)  # type: ignore[arg-type]
+    return jnp.stack([words >> 16, words & 0xFFFF]), episode.state
 
 
-def _shapes(task: Task) -> tuple[Episode, Timestep]:
-    def one_step() -> tuple[Episode, Timestep]:
+def _shapes(task: Task) -> tuple[Any, Timestep]:
+    def one_step() -> tuple[Any, Timestep]:
         episode, _ = begin(task, jax.random.key(0, impl="threefry2x32"))
         episode, timestep = advance(task, episode, jnp.asarray(zero_action(task.action_space)))
         return _with_small_integers(episode), timestep
@@ -83,7 +83,7 @@ def _pack(episode: Episode, timestep: Timestep) -> Float[Array, " numbers"]:
 
 def _unpack(task: Task, packed: Float[Array, " numbers"]) -> Episode:
     _, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, _shapes(task)))
-    ((high, low), state, _), _ = unravel(packed)
+    ((high, low), state), _ = unravel(packed)
     words = high << 16 | low
     return Episode(
         jax.random.wrap_key_data(words[:-1], impl="threefry2x32"),

@@ -37,6 +37,20 @@ finally:
     assert "world" in result.stdout.lower() or "localize" in result.stdout
 
 
+@pytest.mark.parametrize("first", ["beliefgym", "plug"])
+def test_an_installed_package_adds_its_world_and_a_broken_one_does_no_harm(first, tmp_path):
+    (tmp_path / "plug.py").write_text(
+        "from beliefgym import World\nMINE = World('mine', 'plug/Mine-v0', '', '', '', '')"
+    )
+    (record := tmp_path / "plug-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: plug\nVersion: 1")
+    (record / "entry_points.txt").write_text("[beliefgym.worlds]\na = plug:MINE\nb = gone:WORLD")
+    script = f"import {first}, beliefgym; print(beliefgym.find_world('mine').gym_id)"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.strip() == "plug/Mine-v0"
+    assert "gone:WORLD did not load" in result.stderr
+
+
 def test_bench_writes_a_table_and_a_report_and_never_overwrites(tmp_path, capsys):
     command = [
         "bench",

@@ -129,7 +129,6 @@ def test_the_first_beliefs_match_brute_force_importance_sampling(task):
 
 
 def test_the_networks_sampler_and_density_agree(task):
-    """If they do, weighing its samples back to the prior gives the prior's mass: one."""
     network = make_policy("amortized", "localize", task).updater.network
 
     @jax.jit
@@ -143,7 +142,7 @@ def test_the_networks_sampler_and_density_agree(task):
 
         return share_of_prior(states).mean(), 1 - share_of_prior(prior_states).mean()
 
-    # Both sides are the integral of p q / (p + q): one from the network's samples, one from the prior's.
+    # Both estimate the integral of p q / (p + q), each from its own samples.
     from_network, from_prior = map(float, weights(network, task.model))
     assert from_network == pytest.approx(from_prior, rel=0.04)
     assert from_network > 0.02
@@ -171,3 +170,41 @@ def test_a_senseless_scan_leaves_a_finite_belief(name):
         action = agent.act({**observation, "ranges": np.full(16, ranges, np.float32)})
         assert action in env.action_space
         assert np.isfinite(agent.sample(32).pose).all()
+
+
+def beliefs_over_time(env, name, seed, steps):
+    """At each step, the belief's share near the truth, and its mean share of outliers."""
+    agent = make_agent(name, env, seed)
+    observation, _ = env.reset(seed=seed)
+    for _ in range(steps):
+        action = agent.act(observation)
+        samples, truth = agent.sample(200), env.unwrapped.hidden_state.pose
+        is_near = np.hypot(samples.pose.x - truth.x, samples.pose.y - truth.y) < 1
+        yield is_near.mean(), float(samples.quality.outlier_share.mean())
+        observation, *_ = env.step(action * [1, 1, 0])
+
+
+def test_told_the_wrong_room_it_doubts_the_lidar_then_relocates_and_trusts_it_again():
+    env = gym.make(ID, shift="wrong-room")
+    runs = np.array([list(beliefs_over_time(env, "bayes", seed, 25)) for seed in (2, 5, 9)])
+    near, outliers = runs[..., 0], runs[..., 1]
+    assert (near[:, :3] == 0).all()
+    assert (outliers[:, :3] < 0.12).all()
+    assert (near[:, -1] > 0.1).all()
+    assert (outliers[:, -1] < 0.15).all()
+    assert outliers.max() > 0.25
+
+
+def test_a_lidar_that_really_fails_is_distrusted_and_the_robot_does_not_jump():
+    rng, steps = np.random.default_rng(0), iter(range(1000))
+
+    def failing(observation):
+        is_stray = rng.random(16) < 0.6 * (next(steps) >= 30)
+        stray = np.minimum(rng.uniform(0, 8, 16), 4).astype(np.float32)
+        return {**observation, "ranges": np.where(is_stray, stray, observation["ranges"])}
+
+    env = gym.wrappers.TransformObservation(gym.make(ID), failing, None)
+    near, outliers = np.transpose(list(beliefs_over_time(env, "bayes", 0, 60)))
+    assert outliers[:30].max() < 0.15
+    assert outliers[40:].mean() == pytest.approx(0.62, abs=0.12)
+    assert near[30:].min() > 0.5 * near[29] > 0.1

@@ -53,5 +53,5 @@ def test_a_person_drives_with_the_keys(monkeypatch):
 def test_with_no_display_play_says_what_to_do(monkeypatch):
     monkeypatch.delenv("SDL_VIDEODRIVER")
     monkeypatch.setattr(window, "has_display", lambda: False)
-    with pytest.raises(InputError, match="no display.*--record"):
+    with pytest.raises(InputError, match=r"no display.*--record"):
         play(PlayPlan("localize", "random"))

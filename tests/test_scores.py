@@ -48,6 +48,10 @@ def test_a_wrong_belief_scores_worse_and_misses_its_coverage(mean, spread, cover
     assert wrong.coverage90 == pytest.approx(coverage, abs=0.03)
 
 
+def test_a_wide_belief_far_from_the_truth_does_not_cover_it():
+    assert mean_scores(LINE, gaussian(0, 300), gaussian(3000, 1)).coverage90 == 0
+
+
 def test_a_right_belief_about_a_coin_is_covered_nine_times_in_ten():
     scores = mean_scores(COIN, coin(0.8), coin(0.8))
     assert scores.energy_score == pytest.approx(0.8 * 0.2, abs=0.01)

@@ -27,7 +27,7 @@ LISTEN = 2
 
 
 class TigerModel(FiniteModel):
-    """A tiger is behind door 0 or 1, and now and then changes sides. Its growl is often misheard."""
+    """A tiger is behind door 0 or 1, and now and then changes sides. Growls are often misheard."""
 
     hearing: float = 0.8
     restlessness: float = 0.02

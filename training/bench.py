@@ -17,14 +17,19 @@ from beliefgym.registry import World, find_world, worlds
 from ..agents import make_policy
 from ..agents.kit import BUDGETED_AGENTS, NETWORK_AGENTS, find_weights
 from ..agents.weights import read_record
+from ..envs import advance, begin
 from ..envs.single import WorldEnv
+from ..envs.spaces import zero_action
+from ..world_models import make_key
 from ..world_models.inference import Scores
+from ..world_models.trees import bind
 from .outputs import OnProgress, ignore_progress, usable_cores
 from .statistics import Estimate, estimate
 from .trials import Contestant
 
 COLUMNS = ["world", "shift", "agent", "budget", "metric", *Estimate._fields]
-MAX_EPISODES = 100_000
+MAX_EPISODES = 10_000
+_SEED_STRIDE = 100_000
 
 Result = TypeVar("Result")
 
@@ -86,6 +91,10 @@ def run_bench(plan: BenchPlan, on_progress: OnProgress = ignore_progress) -> Res
     for agent in plan.agents:
         require_choice("agent", agent, dict.fromkeys(a for w in chosen for a in w.agents))
 
+    for option, users in (("weights", NETWORK_AGENTS), ("budgets", BUDGETED_AGENTS)):
+        if getattr(plan, option) and plan.agents and not set(users) & set(plan.agents):
+            raise InputError(f"--{option} is for {', '.join(users)}, and none of them is to run.")
+
     rows, training = [], {}
     with ThreadPoolExecutor(usable_cores()) as pool:
         try:
@@ -116,7 +125,7 @@ class _WorldBench:
             for budget in (None, *(dict.fromkeys(plan.budgets) if agent in BUDGETED_AGENTS else ()))
             if agent in world.agents
         ]
-        self.seeds = range(plan.seed * MAX_EPISODES, plan.seed * MAX_EPISODES + plan.played)
+        self.seeds = range(plan.seed * _SEED_STRIDE, plan.seed * _SEED_STRIDE + plan.played)
 
         on_progress(f"{world.name}: building", 0, 1)
         self.envs = {shift: WorldEnv(world.name, shift, **plan.options) for shift in self.shifts}
@@ -134,6 +143,9 @@ class _WorldBench:
         if not self.shifts:
             return
         # One at a time: XLA uses every core for each, and two at once take twice the memory.
+        task = self.envs[self.shifts[0]].task
+        episode, _ = bind(begin, task)(make_key(0))
+        bind(advance, task)(episode, zero_action(task.action_space))
         compile_seconds = []
         for index, entry in enumerate(self.entries):
             self.on_progress(f"{self.world.name}: compiling", index, len(self.entries))

@@ -117,7 +117,7 @@ class Learner(Struct):
             rising, falling = (step + 1) / WARM_UP_SHARE, (total - step) / COOL_DOWN_SHARE
             return self.plan.learning_rate * jnp.minimum(jnp.minimum(rising, falling) / total, 1.0)
 
-        # Three orthogonalising steps, not the usual five: on a CPU they cost as much as the gradient.
+        # Three orthogonalising steps, not five: on a CPU, five cost half as much as the gradient.
         muon = optax.contrib.muon(
             learning_rate, ns_steps=3, beta=0.9, weight_decay=0.02, consistent_rms=0.2
         )

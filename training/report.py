@@ -5,6 +5,7 @@ import dataclasses
 import io
 import platform
 from importlib.metadata import version
+from itertools import cycle
 from pathlib import Path
 
 import jinja2
@@ -21,7 +22,7 @@ from .summary import HEADLINES, labelled, summarise
 RESULT_FILES = ("results.csv", "report.html")
 
 _COLOURS = dict(
-    zip(AGENTS, ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#333333", "#999999"], strict=True)
+    zip(AGENTS, cycle(["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#333333", "#999999"]))
 )
 _PANELS = {
     "return": "return",
@@ -62,7 +63,7 @@ def draw_results(table: pd.DataFrame) -> Figure:
     """One world's headline metrics with their intervals: a band of agents for each shift."""
     table = labelled(table)
     shifts, labels = list(dict.fromkeys(table["shift"])), list(dict.fromkeys(table["label"]))
-    panels = [metric for metric in _PANELS if (table["metric"] == metric).any()]
+    panels = [metric for metric in _PANELS if metric in set(table["metric"])]
     figure = Figure((11, 1.1 + len(shifts) * (0.3 + 0.13 * len(labels))), layout="constrained")
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axis, metric in zip(axes, panels, strict=True):

@@ -60,7 +60,14 @@ def train(
         require_integer("rounds", rounds, 1, 10**7)
         plan = dataclasses.replace(plan, rounds=rounds)
     _claim(
-        out, {"world": entry.gym_id, "seed": seed, **kit.task.settings, **dataclasses.asdict(plan)}
+        out,
+        {
+            "world": entry.gym_id,
+            "seed": seed,
+            "horizon": kit.task.horizon,
+            **kit.task.settings,
+            **dataclasses.asdict(plan),
+        },
     )
 
     started = time.perf_counter()

@@ -21,8 +21,8 @@ from ..world_models.inference import Scores, score_belief
 from ..world_models.model import State
 from ..world_models.trees import bind
 
-SCORE_SAMPLES = 128
-SCORED_STEPS = 64
+SCORE_SAMPLES = 1024
+SCORED_STEPS = 48
 """In a longer episode, beliefs are scored on about this many evenly spaced steps."""
 
 _REPLAY_STREAM, _SCORE_STREAM = 4, 5
@@ -89,7 +89,7 @@ class Contestant:
         return jax.tree.map(lambda *by_step: np.mean(by_step), *jax.device_get(scores))
 
     def time_steps(self, env: WorldEnv, seed: int, steps: int) -> Float[np.ndarray, " steps"]:
-        """Milliseconds for each of `steps` calls of `Agent.act`, first steps of episodes included."""
+        """Milliseconds for each of `steps` calls of `Agent.act`, episodes' first included."""
         agent = Agent(self.policy, seed, env if self.policy.sees_hidden else None)
         observation, _ = env.reset(seed=seed)
         for _ in range(2):

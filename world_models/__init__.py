@@ -1,8 +1,8 @@
 """Each world's generative model, and inference that knows no world. Pure JAX."""
 
 from .model import Evidence, FiniteModel, WorldModel
-from .queries import Categorical, Continuous, Query
 from .noise import make_key
+from .queries import Categorical, Continuous, Query
 from .trees import Struct, static
 
 __all__ = [

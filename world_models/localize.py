@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from beliefgym.errors import InputError
+
 from .model import Evidence
 from .noise import to_normal, uniforms
 from .planar.geometry import Pose
 from .planar.grids import Grid, Region
 from .planar.lidar import Lidar
 from .planar.plan import FREE, FloorPlan, cells_from, label_regions
-from .planar.raycast import MAX_SIDE_CELLS, RangeTable
+from .planar.raycast import RangeTable
 from .planar.robot import Robot, RobotModel, log_chance
 from .planar.sensor import Quality, QualityGaussian, SensorHealth, quality_of
 from .planar.wheels import Wheels
@@ -25,6 +26,8 @@ HINT_NOISE = 0.5
 """Metres: being told the starting place names the room, not the spot."""
 BUMPER_ERROR = 0.002
 """How often the bumper reads wrong."""
+MAX_SIDE = 250.0
+"""Metres. The range table numbers up to 8,191 cells a side, and a cell is at least 3.3 cm."""
 MAX_FREE_AREA = 5000.0
 """Square metres. The range table takes about 50 kB for each."""
 
@@ -133,10 +136,11 @@ def make_model(
 
     Unknown cells count as walls, and the robot lives in the largest region that it can cross.
     """
-    if plan.free_area > MAX_FREE_AREA or max(plan.size) > MAX_SIDE_CELLS * _CELL * 0.75:
+    if plan.free_area > MAX_FREE_AREA or max(plan.size) > MAX_SIDE:
         raise InputError(
-            f"The map is {plan.size[0]:.0f} m by {plan.size[1]:.0f} m with {plan.free_area:,.0f} m² "
-            f"of free floor. The limits are 300 m a side and {MAX_FREE_AREA:,.0f} m²."
+            f"The map is {plan.size[0]:.0f} m by {plan.size[1]:.0f} m with "
+            f"{plan.free_area:,.0f} m² of free floor. "
+            f"The limits are {MAX_SIDE:.0f} m a side and {MAX_FREE_AREA:,.0f} m²."
         )
     plan = plan.near_resolution(_CELL)
     blocked = plan.cells != FREE

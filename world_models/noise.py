@@ -15,7 +15,7 @@ def make_key(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> PRNGKeyA
     seeds = np.asarray(seed, np.uint64)
     salt = np.uint64(stream * 0x9E3779B97F4A7C15 % 2**64)
     words = (seeds ^ salt).reshape(*seeds.shape, 1).view(np.uint32)
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+    return jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32")
 
 
 def uniforms(

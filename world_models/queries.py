@@ -76,7 +76,7 @@ Query = Continuous | Categorical
 
 
 def features(queries: Iterable[Query], states: Any) -> Float[Array, "features *batch"]:
-    """States as points whose distances, in resolutions, say how far all the queries tell them apart."""
+    """States as points whose distances, in resolutions, say how far the queries tell them apart."""
     return jnp.concatenate([query.embed(query.read(states)) for query in queries])
 
 

@@ -1,28 +1,36 @@
 """Small tools for pytrees that every layer uses."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from .xla import in_one_kernel
 
 Tree = TypeVar("Tree")
 
-Struct = struct.PyTreeNode
-"""A frozen dataclass that is a pytree. Its arrays are arguments of compiled code, not constants
-in it, so one compilation serves every shift and every map of the same size."""
-
 
 def static(**field_options: Any) -> Any:
     """Mark a field of a `Struct` that fixes shapes or code: a new value compiles anew."""
-    return struct.field(pytree_node=False, **field_options)
+    return dataclasses.field(metadata={"static": True}, **field_options)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+class Struct:
+    """A frozen dataclass that is a pytree. Its arrays are arguments of compiled code, not constants
+    in it, so one compilation serves every shift and every map of the same size."""
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
 
 def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice) -> Tree:

@@ -40,7 +40,7 @@ def in_one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
         turns = jax.lax.optimization_barrier(1)
         return jax.lax.fori_loop(0, turns, lambda _, __: function(*arguments), blank)
 
-    def marked(*arguments: Any) -> Tree:
+    def marked(*arguments: Any) -> Any:
         return set_xla_metadata(once(*arguments), xla_cpu_small_call="true", inlineable="false")
 
     return marked

@@ -96,7 +96,7 @@ class DeliveryPlanner(Planner):
         """For each hypothesis, the site to make for first, and the steps from there to the goal."""
         sites = jnp.arange(len(self.sites))
         to_site = self.routes.steps(Pose(*(part[:, None] for part in pose)), sites)
-        onward = self.routes.steps(Pose(*self.sites.T, jnp.zeros(len(sites))), goal)
+        onward = self.routes.steps(Pose(self.sites[:, 0], self.sites[:, 1], 0.0), goal)
         onward = jnp.where(sites == goal, 0.0, onward + _STOP_STEPS)
         total = to_site + onward + at_stake * (1 - self.distinctness)
         targets = jnp.argmin(total, axis=1)

@@ -10,9 +10,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ...envs.planar.scans import ScanLog
 from ...world_models import Evidence, make_key
-from ...world_models.inference import Controller, MixtureFilter, Report, Sampler
+from ...world_models.inference import Controller, MixtureFilter, Sampler
 from ...world_models.inference.mixture import MixtureBelief
-from ...world_models.inference.updater import make_report
 from ...world_models.planar.geometry import Pose, wrap_angle
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.recorded import Near, Odometry, RecordedModel
@@ -28,8 +27,8 @@ _SEARCHERS_A_SQUARE_METRE = 20
 _SEARCHERS_RANGE = (8000, 200_000)
 _RESTART_RATE = 1e-15
 _SCANS_A_CALL = 64
-_LEAD_IN, _MAX_LEAD_IN_SCANS = 20.0, 1000
-"""Metres driven, and scans."""
+_LEAD_IN, _LEAD_IN_STRIDE = 20.0, 0.2
+"""Metres driven in all, and between the scans that are used."""
 
 
 class Estimate(NamedTuple):
@@ -38,10 +37,9 @@ class Estimate(NamedTuple):
     pose: Pose
     """The mean of the likeliest mode."""
     spread: Pose
-    """The whole belief's root-mean-square distance from that pose."""
+    """The whole belief's root-mean-square distance from that pose, along the map's axes."""
     noise: Float[Array, ""]
     outlier_share: Float[Array, ""]
-    evaluations: Int[Array, ""]
 
 
 def make_filter(plan: FloorPlan, start: Pose | None, particles: int = PARTICLES) -> MixtureFilter:
@@ -69,48 +67,42 @@ def localize_log(
     """The laser's pose in the map's frame at each scan."""
     scans = len(log)
     if not isinstance(mixture.first.proposal, Near):
-        # One scan may fit several places. So that the first rows are right too, the filter begins a
-        # little way into the log and works back to its start, before it follows the whole of it.
-        driven = np.cumsum(np.hypot(*log.motions()[:2]))[:_MAX_LEAD_IN_SCANS]
-        lead_in = np.arange(np.count_nonzero(driven < _LEAD_IN) - 1, 0, -1)
-        log = log[np.concatenate([lead_in, np.arange(scans)])]
+        # One scan may fit several places. So that the first rows are right too, the filter begins
+        # a little way into the log and works back to its start, before it follows the whole of it.
+        stretch = np.cumsum(np.hypot(*log.motions()[:2])) // _LEAD_IN_STRIDE
+        _, lead_in = np.unique(stretch[stretch < _LEAD_IN / _LEAD_IN_STRIDE], return_index=True)
+        log = log[np.concatenate([lead_in[:0:-1], np.arange(scans)])]
 
     motions = Pose(*np.array(log.motions(), np.float32))
     evidence = Evidence(Odometry(motions), log.endpoints(BEAMS))
-    key, follow = make_key(seed), bind(_follow, mixture)
-    belief, first = bind(_start, mixture)(key, take(evidence, 0))
+    key, yaw, follow = make_key(seed), float(plan.origin.theta), bind(_follow, mixture)
+    belief, first = bind(_start, mixture)(key, yaw, take(evidence, 0))
     parts = [repeat(first, 1)]
     for begin in range(1, len(log), _SCANS_A_CALL):
         # Every call has the same shape, so one compilation serves a log of any length.
         numbers = np.arange(begin, begin + _SCANS_A_CALL, dtype=np.int32)
         chunk = take(evidence, numbers.clip(max=len(log) - 1))
-        belief, estimates = follow(key, belief, chunk, np.where(numbers < len(log), numbers, 0))
+        belief, estimates = follow(
+            key, yaw, belief, chunk, np.where(numbers < len(log), numbers, 0)
+        )
         parts.append(jax.device_get(estimates))
         on_scans(min(begin + _SCANS_A_CALL, len(log)), len(log))
     found = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(log)][-scans:], *parts)
 
-    cos, sin = np.cos(plan.origin.theta), np.sin(plan.origin.theta)
-    along, across, turn, joint = found.spread
-    spread = Pose(
-        np.sqrt(np.abs(cos**2 * along + sin**2 * across - 2 * cos * sin * joint)),
-        np.sqrt(np.abs(sin**2 * along + cos**2 * across + 2 * cos * sin * joint)),
-        np.sqrt(turn),
-    )
-    return found._replace(
-        pose=plan.origin.compose(Pose(*np.array(found.pose, float))), spread=spread
-    )
+    return found._replace(pose=plan.origin.compose(Pose(*np.array(found.pose, float))))
 
 
 def _start(
-    mixture: MixtureFilter, key: PRNGKeyArray, evidence: Evidence
+    mixture: MixtureFilter, key: PRNGKeyArray, yaw: float, evidence: Evidence
 ) -> tuple[MixtureBelief, Estimate]:
-    belief, report = mixture.start(jax.random.fold_in(key, 0), evidence)
-    return belief, _estimate(mixture, belief, report)
+    belief, _ = mixture.start(jax.random.fold_in(key, 0), evidence)
+    return belief, _estimate(belief, yaw)
 
 
 def _follow(
     mixture: MixtureFilter,
     key: PRNGKeyArray,
+    yaw: float,
     belief: MixtureBelief,
     evidence: Evidence,
     scans: Int[Array, " scans"],
@@ -118,30 +110,24 @@ def _follow(
     """Filter a chunk of scans, in which the number zero marks padding."""
 
     def step(belief: MixtureBelief, scan: tuple[Evidence, Array]) -> tuple[MixtureBelief, Estimate]:
-        belief, report = jax.lax.cond(
+        belief = jax.lax.cond(
             scan[1] > 0,
-            lambda: mixture.update(jax.random.fold_in(key, scan[1]), belief, scan[0]),
-            lambda: (belief, make_report()),
+            lambda: mixture.update(jax.random.fold_in(key, scan[1]), belief, scan[0])[0],
+            lambda: belief,
         )
-        return belief, _estimate(mixture, belief, report)
+        return belief, _estimate(belief, yaw)
 
     return jax.lax.scan(step, belief, (evidence, scans))
 
 
-def _estimate(mixture: MixtureFilter, belief: MixtureBelief, report: Report) -> Estimate:
-    """In the plan frame, with second moments (xx, yy, turn, xy) in place of the spread."""
+def _estimate(belief: MixtureBelief, yaw: float) -> Estimate:
+    """The pose is in the plan frame, which is turned by `yaw` in the map's."""
     modes = belief.modes
-    leading = take(modes.states, modes.log_weights.argmax())
+    leading = take(modes.states, belief.leader)
     x, y, theta = leading.pose
     mean = Pose(x.mean(), y.mean(), jnp.arctan2(jnp.sin(theta).mean(), jnp.cos(theta).mean()))
-    x, y, theta = (
-        part[:, ::4] - centre for part, centre in zip(modes.states.pose, mean, strict=True)
-    )
-    weights = jnp.exp(modes.log_weights)
-    moments = tuple(
-        weights @ part.mean(1) for part in (x * x, y * y, wrap_angle(theta) ** 2, x * y)
-    )
-    quality = leading.quality
-    return Estimate(
-        mean, moments, quality.noise.mean(), quality.outlier_share.mean(), report.evaluations
-    )  # type: ignore[arg-type]
+    x, y, theta = (part[:, ::4] for part in modes.states.pose)
+    offsets = *Pose(0.0, 0.0, yaw).transform(x - mean.x, y - mean.y), wrap_angle(theta - mean.theta)
+    spread = Pose(*(jnp.sqrt(jnp.exp(modes.log_weights) @ (part**2).mean(1)) for part in offsets))
+    noise, outlier_share = leading.quality.noise.mean(), leading.quality.outlier_share.mean()
+    return Estimate(mean, spread, noise, outlier_share)

@@ -19,7 +19,7 @@ class Survey(NamedTuple):
     look_alikes: Float[Array, "sites 2"]
     """The distant place that looks most like each site, facing the same way."""
     distinctness: Float[Array, " sites"]
-    """From 0, if some distant place has the same view at some quarter turn, to 1 if none is near."""
+    """From 0, if a distant place has the same view at some quarter turn, to 1 if none has."""
 
 
 def goal_sites(model: LocalizeModel) -> Float[np.ndarray, "sites 2"]:

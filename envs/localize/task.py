@@ -10,7 +10,14 @@ from gymnasium import spaces
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ...world_models import Evidence, static
-from ...world_models.localize import Given, LocalizeModel, Reading, make_model, squared_distance
+from ...world_models.localize import (
+    HINT_NOISE,
+    Given,
+    LocalizeModel,
+    Reading,
+    make_model,
+    squared_distance,
+)
 from ...world_models.noise import split, to_normal, uniforms
 from ...world_models.planar.geometry import Pose, arc
 from ...world_models.planar.plan import FloorPlan
@@ -39,6 +46,8 @@ BUMP_REWARD = -0.1
 
 _WHEEL_RESPONSE = 0.05
 """The relative error with which the wheels turn as commanded. Odometry counts it."""
+_HINT_MARGIN = 6 * HINT_NOISE
+"""More than 32-bit Gaussian noise can carry a hint beyond the plan."""
 _CLUTTER_DISCS = 24
 
 
@@ -87,7 +96,7 @@ class LocalizeTask(Task):
             bumper=box([0], [1]),
             parcels=box([0], [PARCELS]),
             goal=box([0, 0], self.plan.size),
-            hint=box([0, 0, 0], [*self.plan.size, 1]),
+            hint=box([-_HINT_MARGIN] * 2 + [0], [*np.add(self.plan.size, _HINT_MARGIN), 1]),
         )
 
     @property
@@ -197,7 +206,7 @@ class LocalizeTask(Task):
             "bumper": reading.bumper[None],
             "parcels": state.parcels[None],
             "goal": state.goal,
-            "hint": jnp.append(jnp.clip(reading.hint, 0, np.array(self.plan.size)), given.told),
+            "hint": jnp.append(reading.hint, given.told),
         }
 
 

@@ -67,13 +67,15 @@ def read_carmen(path: Path, field_of_view: float | None = None) -> ScanLog:
 
     laser, robot = (Pose(*part.T) for part in np.stack([scan.poses for scan in found], axis=1))
     if geometry := found[0].geometry:
+        if field_of_view is not None:
+            raise InputError(f"{path} gives its laser's angles itself. Leave out --field-of-view.")
         first_angle, step, max_range = geometry
     else:
         sweep = math.radians(field_of_view or 180.0)
         # An odd count reaches both ends of the sweep; an even one stops a step short.
         first_angle, step = -sweep / 2, sweep / max(beams - beams % 2, 1)
         max_range = settings["robot_front_laser_max"]
-        # The first pose may have been corrected by some SLAM, so odometry is read where it is filled.
+        # The first pose may have been corrected by some SLAM, so the second is used if it moves.
         if np.ptp(robot, axis=1).any():
             laser = robot.compose(Pose(settings["robot_frontlaser_offset"], 0.0, 0.0))
     return assemble_log(

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from tyro.conf import Positional
 
-from beliefgym.errors import InputError, require_integer, require_number, require_seed
+from beliefgym.errors import InputError, require_integer, require_seed
 
 from ...agents.localize.recorded import PARTICLES, Estimate, localize_log, make_filter
-from ...envs.planar.carmen import read_carmen
+from ...envs.planar.logs import read_log
 from ...envs.planar.rosmap import read_map
 from ...world_models.planar.geometry import Pose
 from ...world_models.planar.plan import FloorPlan
@@ -29,12 +29,14 @@ class InferLocalize(Study):
     """Find a robot's pose at each scan of a laser log, on a known map."""
 
     log: Positional[Path]
-    """A CARMEN log, plain or gzipped."""
+    """A CARMEN log (plain or gzipped), or a ROS 1 or ROS 2 bag."""
     map: Path
     """The YAML file of a ROS map_server map."""
     start: tuple[float, float, float] | None = None
     """X, Y and THETA of the laser at the first scan, in the map's frame (metres, radians).
     Without it, the robot finds itself."""
+    topic: str | None = None
+    """The scans' topic, if a bag has several lasers."""
     field_of_view: float | None = None
     """The laser's sweep in degrees, if the log has FLASER lines and it is not 180."""
     particles: int = PARTICLES
@@ -46,10 +48,8 @@ class InferLocalize(Study):
     def run(self, out: Path, on_progress: OnProgress = ignore_progress) -> list[str]:
         require_integer("particles", self.particles, 16, 100_000)
         require_seed(self.seed)
-        if self.field_of_view is not None:
-            require_number("field_of_view", self.field_of_view, 1, 360)
         on_progress("reading", 0, 1)
-        plan, log = read_map(self.map), read_carmen(self.log, self.field_of_view)
+        plan, log = read_map(self.map), read_log(self.log, self.topic, self.field_of_view)
         mixture = make_filter(plan, self._start_on(plan), self.particles)
 
         on_progress("compiling", 0, len(log))
@@ -81,7 +81,7 @@ def _summary(found: Estimate) -> list[str]:
     lines = [f"{len(found.noise):,} scans, with a median spread in position of {spread:.3f} m."]
     if misfits := int(np.sum(found.outlier_share > _POOR_FIT)):
         lines.append(
-            f"{misfits:,} of them fit the map badly, so their poses may be wrong (see outlier_share). "
+            f"{misfits:,} of them fit the map badly (see outlier_share), and may be wrong. "
             "If that is many, check that the map, the start and the field of view suit this log."
         )
     return lines

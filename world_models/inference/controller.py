@@ -12,7 +12,7 @@ class Watch(NamedTuple):
     """What the controller remembers."""
 
     misfit: Float[Array, ""]
-    """By how many nats recent readings fell short of a typical fit, the older ones counting less."""
+    """By how many nats recent readings fell short of a typical fit, older ones counting less."""
     pause: Int[Array, ""]
     """Steps that must lie between the last alarm and the next."""
     since_alarm: Int[Array, ""]

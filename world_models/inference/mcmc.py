@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ..model import Evidence, State, WorldModel
 from ..noise import uniforms
 from ..trees import repeat, select, static
-from .particles import IMPOSSIBLE, Particles, equally_weighted, floor_impossible
+from .particles import IMPOSSIBLE, Particles, floor_impossible, normalise
 from .proposals import FromPrior
 from .updater import Report, Updater, make_report
 
@@ -50,11 +50,13 @@ def metropolis(
 
 class ChainBelief(NamedTuple):
     states: State
+    is_possible: Bool[Array, " chains"]
+    """False for a chain that has not yet found a state that the readings allow."""
     history: Evidence
     """Every step's evidence along a leading axis, padded with copies of the first."""
     used: Bool[Array, " readings"]
     """Which of those the chains condition on."""
-    count: Int[Array, ""]
+    seen: Int[Array, ""]
 
 
 class ChainUpdater(Updater):
@@ -68,13 +70,14 @@ class ChainUpdater(Updater):
     proposal: FromPrior
     chains: int = static()
     moves: int = static()
-    max_readings: int = static(default=1)
+    max_readings: int = static()
     """Readings past this many take the place of the oldest."""
 
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[ChainBelief, Report]:
         draw_key, move_key = jax.random.split(key)
         belief = ChainBelief(
             self.proposal.draw(self.model, draw_key, None, evidence, self.chains),
+            jnp.ones(self.chains, bool),
             repeat(evidence, self.max_readings),
             jnp.zeros(self.max_readings, bool),
             jnp.zeros((), jnp.int32),
@@ -84,7 +87,7 @@ class ChainUpdater(Updater):
     def update(
         self, key: PRNGKeyArray, belief: ChainBelief, evidence: Evidence
     ) -> tuple[ChainBelief, Report]:
-        slot = belief.count % self.max_readings
+        slot = belief.seen % self.max_readings
         history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
         used = belief.used.at[slot].set(True)
 
@@ -99,14 +102,19 @@ class ChainUpdater(Updater):
 
         temperatures = jnp.minimum(jnp.geomspace(1e-3, 1e3, self.moves), 1.0)
         chains = metropolis(key, evaluate(belief.states), evaluate, perturb, temperatures)
-        unexplained = ~jnp.any(chains.log_ratio > IMPOSSIBLE)
+        is_possible = chains.log_ratio > IMPOSSIBLE
+        unexplained = ~is_possible.any()
         evaluations = self.chains * (self.moves + 1) * self.max_readings
         return (
             select(
-                unexplained, belief, ChainBelief(chains.states, history, used, belief.count + 1)
+                unexplained,
+                belief,
+                ChainBelief(chains.states, is_possible, history, used, belief.seen + 1),
             ),
             make_report(unexplained=unexplained, evaluations=evaluations),
         )
 
     def particles(self, belief: ChainBelief) -> Particles:
-        return equally_weighted(belief.states)
+        return Particles(
+            belief.states, normalise(jnp.where(belief.is_possible, 0.0, IMPOSSIBLE))[0]
+        )

@@ -19,6 +19,7 @@ from jax.nn import logsumexp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, State, WorldModel
+from ..queries import squared_gap
 from ..trees import static, take
 from .controller import Controller, Watch
 from .modes import Modes, heaviest_of, merge_coinciding, split_into_modes
@@ -37,6 +38,9 @@ _DROPPED_BELOW = -12.0
 """The log-odds against the heaviest mode under which a mode without grace is dropped."""
 _TIED_ABOVE = -4.0
 """Log-odds that sampling error alone could have brought about."""
+_USUAL_SHORTFALL, _GREATEST_SHORTFALL = 4.0, 20.0
+"""The range of surprise, in nats, over which the allowance for sampling error grows."""
+_DECISIVE = 100.0
 _GRACE_STEPS = 6
 """How long a light mode is kept after it is found, or after it last gained `_CLEAR_GAIN` nats."""
 _CLEAR_GAIN = 2.0
@@ -64,9 +68,9 @@ class MixtureFilter(Updater):
     restart_rate: float
     """The probability a step that the state is drawn afresh."""
     sampling_error: float = 10.0
-    """About how many nats one particle's estimate of a reading's evidence is out. See `_reweigh`."""
+    """About how many nats one particle's estimate of a reading's evidence is out."""
     pooled: tuple[str, ...] = static(default=())
-    """Fields of the state, such as a sensor's noise, that change slowly and are alike in all modes.
+    """Fields of the state, such as a sensor's noise, that are alike in all modes.
     Half of each mode's values are redrawn from the whole belief before every step. Otherwise
     resampling leaves each mode with one guess of its own, and the luckiest guess wins."""
     slots: int = static(default=12)
@@ -82,6 +86,7 @@ class MixtureFilter(Updater):
     ) -> tuple[MixtureBelief, Report]:
         track_key, search_key = jax.random.split(key)
         modes, report = self._track(track_key, belief.modes, evidence)
+        leader_was_at = modes.centres[belief.leader]
         shortfall = self.model.typical_log_likelihood(evidence) - report.log_evidence
         watch, is_alarm = self.controller.watch(belief.watch, shortfall)
         modes, report = jax.lax.cond(
@@ -90,8 +95,10 @@ class MixtureFilter(Updater):
             lambda: (modes, report),
         )
         modes = merge_coinciding(modes, self.model.queries.values(), self.apart / 5)
-        holds_on = modes.log_weights[belief.leader] > modes.log_weights.max() - _LEADER_MARGIN
-        leader = jnp.where(holds_on, belief.leader, modes.log_weights.argmax())
+        # Searching and merging move modes between slots, so the leader is found again by its place.
+        is_contender = modes.log_weights > modes.log_weights.max() - _LEADER_MARGIN
+        gaps = jnp.where(is_contender, squared_gap(modes.centres.T, leader_was_at), jnp.inf)
+        leader = jnp.where(gaps.min() < self.apart**2, gaps.argmin(), modes.log_weights.argmax())
         return MixtureBelief(modes, leader, watch), report
 
     def particles(self, belief: MixtureBelief) -> Particles:
@@ -159,10 +166,11 @@ class MixtureFilter(Updater):
 
         Two exact look-alikes would otherwise drift apart until one was ruled out. The error is
         greatest when even the best mode was surprised, since a sampler may then find the rare
-        explanation in one mode and miss it in another. The discount vanishes as particles grow.
+        explanation in one mode and miss it in another. Near ties also creep back to even, since
+        the search's own error is in them. Both corrections vanish as the particles grow in number.
         """
         error = self.sampling_error / math.sqrt(modes.size)
-        allowance = error * (1 + jnp.clip(shortfall - 4.0, 0.0, 20.0))
+        allowance = error * (1 + jnp.clip(shortfall - _USUAL_SHORTFALL, 0.0, _GREATEST_SHORTFALL))
         gains = jnp.minimum(log_evidences - log_evidences.max() + allowance, 0.0)
         log_weights, mean_gain = normalise(modes.log_weights + gains)
         log_odds = log_weights - log_weights.max()
@@ -178,9 +186,9 @@ class MixtureFilter(Updater):
     ) -> tuple[Modes, Report]:
         """Add the modes that would explain the reading if the state had just been drawn afresh."""
         found, searched = self._explain(self.search, key, evidence)
-        # Where tracking explained nothing, any finite lead will do, and keeps the found weights apart.
+        # Where tracking explained nothing, a finite lead keeps the found modes' weights distinct.
         log_ratio = jnp.nan_to_num(searched.log_evidence - tracked.log_evidence, nan=-jnp.inf)
-        log_odds = jnp.minimum(jnp.log(self.restart_rate) + log_ratio, 100.0)
+        log_odds = jnp.minimum(jnp.log(self.restart_rate) + log_ratio, _DECISIVE)
         found = found._replace(
             log_weights=floor_impossible(found.log_weights + log_odds),
             grace=jnp.full_like(found.grace, _GRACE_STEPS),

@@ -65,7 +65,7 @@ def split_into_modes(
     size: int,
     radius: float,
 ) -> Modes:
-    """Group particles that lie within `radius` resolutions of a seed. The last slot takes the rest."""
+    """Group particles within `radius` resolutions of a seed. The last slot takes the rest."""
     points, weights = features(queries, particles.states), particles.weights
 
     def gather_mode(is_left: Array, slot: Array) -> tuple[Array, tuple[Array, ...]]:
@@ -110,5 +110,5 @@ def merge_coinciding(modes: Modes, queries: Collection[Query], radius: float) ->
 
 
 def _scattered(count: int, offset: Float[Array, ""] | float) -> Float[Array, " count"]:
-    """Numbers from 0 to 1 of which every run is evenly spread, so relatives are not picked together."""
+    """Numbers from 0 to 1 of which every run is evenly spread, to part related particles."""
     return (jnp.asarray(np.arange(count) * _GOLDEN % 1, float) + offset) % 1

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..model import State
-from ..queries import Query
+from ..queries import Query, squared_gap
 
 FLOOR_SHARE = 1e-3
 """The share of every belief that the log score spreads evenly, so that one miss stays finite."""
+_PAIRED_SAMPLES = 128
 
 
 class Scores(NamedTuple):
@@ -26,20 +27,23 @@ def score_belief(key: PRNGKeyArray, query: Query, samples: State, truth: State) 
     """Score equally weighted samples of a belief on one query."""
     blur_key, tie_key = jax.random.split(key)
     drawn, true = query.read(samples), query.read(truth)
-    count = drawn.shape[1]
+    # The scores that compare every pair of samples make do with fewer of them.
+    few = drawn[:, :: max(1, drawn.shape[1] // _PAIRED_SAMPLES)]
+    count = few.shape[1]
 
     to_truth = query.distance(drawn, true[:, None]).mean()
-    between = query.distance(drawn[:, :, None], drawn[:, None, :]).sum() / (count * (count - 1))
+    between = query.distance(few[:, :, None], few[:, None, :]).sum() / (count * (count - 1))
 
     # The kernel blurs the belief. Blurring the truth alike keeps the score proper.
     density = query.kernel(query.blur(blur_key, true)[:, None], drawn).mean()
     log_score = jnp.log((1 - FLOOR_SHARE) * density + FLOOR_SHARE / query.volume)
 
     # If the belief is right, the truth is one more sample, so its rank by density is uniform.
-    pooled = jnp.concatenate([true[:, None], drawn], axis=1)
-    nearness = query.kernel(pooled[:, :, None], pooled[:, None, :])
-    densities = nearness.sum(1)
-    is_tied = jnp.isclose(densities, densities[0], rtol=1e-6, atol=0.0)
+    # A kernel with heavy tails still ranks points that are many resolutions from any other.
+    pooled = query.embed(jnp.concatenate([true[:, None], few], axis=1))
+    nearness = (1 + squared_gap(pooled[:, :, None], pooled[:, None, :]) / 4) ** -2
+    densities = nearness.sum(1, where=~jnp.eye(count + 1, dtype=bool))
+    is_tied = jnp.isclose(densities, densities[0], rtol=1e-5, atol=0.0)
     sparser = jnp.sum((densities < densities[0]) & ~is_tied)
     rank = (sparser + jax.random.uniform(tie_key) * is_tied.sum()) / (count + 1)
 

@@ -15,7 +15,7 @@ class Lidar(Struct):
     """A good beam reads its true range plus Gaussian noise, clipped to 0 and `max_range`.
 
     Half of the outliers read `max_range`, as from glass or black cloth, and the rest read any range
-    with equal chance. Densities are per metre between the two limits and plain probabilities at them.
+    with equal chance. Densities are per metre between the limits and plain probabilities at them.
     """
 
     angles: Float[Array, " beams"]

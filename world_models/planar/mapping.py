@@ -17,7 +17,7 @@ def plan_from_scans(
 ) -> FloorPlan:
     """Count, for each cell, the beams that ended in it and those that passed through.
 
-    `endpoints` are in the laser's frame, with NaN for none. The plan's origin is in the poses' frame.
+    `endpoints` are in the laser's frame, with NaN for none. The origin is in the poses' frame.
     """
     ends = np.stack(Pose(*(part[:, None] for part in poses)).transform(*endpoints.swapaxes(0, 1)))
     starts = np.broadcast_to(np.stack(poses[:2])[:, :, None], ends.shape)
@@ -50,6 +50,5 @@ def plan_from_scans(
     cells = np.select(
         [hits > _OCCUPIED_ABOVE * (hits + passes), passes > 0], [OCCUPIED, FREE], UNKNOWN
     )
-    return FloorPlan(
-        cells.reshape(rows, columns).astype(np.int8), resolution, Pose(*low.tolist(), 0.0)
-    )
+    origin = Pose(float(low[0]), float(low[1]), 0.0)
+    return FloorPlan(cells.reshape(rows, columns).astype(np.int8), resolution, origin)

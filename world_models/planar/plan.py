@@ -48,7 +48,7 @@ class FloorPlan:
         regions = label_regions(~is_wall)
         column, row = ((np.asarray(inside) - corner) / resolution).astype(int)
         cells = np.select([is_wall, regions == regions[row, column]], [OCCUPIED, FREE], UNKNOWN)
-        return cls(cells.astype(np.int8), resolution, Pose(*corner.tolist(), 0.0))
+        return cls(cells.astype(np.int8), resolution, Pose(float(corner[0]), float(corner[1]), 0.0))
 
     @property
     def size(self) -> tuple[float, float]:
@@ -100,7 +100,7 @@ class FloorPlan:
 def any_in_blocks(mask: Bool[np.ndarray, "rows columns"], side: int) -> Bool[np.ndarray, "r c"]:
     """For each square block of cells, whether any is set."""
     padded = np.pad(mask, [(0, -length % side) for length in mask.shape])
-    return padded.reshape(padded.shape[0] // side, side, -1, side).any((1, 3))
+    return np.asarray(padded.reshape(padded.shape[0] // side, side, -1, side).any((1, 3)))
 
 
 def label_regions(mask: Bool[np.ndarray, "rows columns"]) -> np.ndarray:

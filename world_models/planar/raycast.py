@@ -28,7 +28,6 @@ FAR = 1e3
 # An entry is twice the line's coordinate, in quarter cells, plus one if the line is horizontal.
 _LINES_A_CELL = 4
 _NO_WALL = 2**16 - 1
-MAX_SIDE_CELLS = 8000
 
 _RAYS_A_BATCH = 1024
 _FACE_CELLS = 3
@@ -38,7 +37,7 @@ class RangeTable(Struct):
     """See the module's description."""
 
     place: Grid
-    """The index of the place at each point, or zero where there is none."""
+    """The index of the place nearest to each point."""
     centres: Float[Array, "2 places"]
     walls: UInt16[Array, " places*headings"]
     resolution: float = static()
@@ -57,6 +56,9 @@ class RangeTable(Struct):
         count = centres.shape[1]
         place = np.zeros(is_place.shape, np.int32)
         place[is_place] = np.arange(count)
+        nearest = np.empty((2, *place.shape), np.int32)
+        ndimage.distance_transform_edt(~is_place, return_indices=True, indices=nearest)
+        place = place[nearest[0], nearest[1]]
 
         room = ndimage.distance_transform_cdt(np.pad(~blocked, 1), "chessboard")
         batches = np.pad(centres, [(0, 0), (0, -count % _RAYS_A_BATCH)], "edge")

@@ -50,7 +50,7 @@ class RecordedModel(RobotModel):
 
     @classmethod
     def of(cls, plan: FloorPlan) -> Self:
-        # A point beyond the map takes the value at the grid's edge, which must not look like a wall.
+        # A point beyond the map takes the value at the grid's edge, which must not be a wall's.
         is_occupied = np.pad(plan.cells == OCCUPIED, _rim_cells(plan.resolution))
         distance = cells_from(is_occupied) * plan.resolution
         return cls(

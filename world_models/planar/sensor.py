@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Bool, Float
 
 from ..trees import Struct, select
 
@@ -13,9 +13,9 @@ from ..trees import Struct, select
 class Quality(NamedTuple):
     """A lidar's state of health, on scales where it is Gaussian."""
 
-    log_noise: Float[ArrayLike, "*batch"]
+    log_noise: Float[Array, "*batch"] | float
     """log of a good reading's standard deviation in metres."""
-    outlier_logit: Float[ArrayLike, "*batch"]
+    outlier_logit: Float[Array, "*batch"] | float
     """The log-odds that a reading has nothing to do with the map."""
 
     @property
@@ -42,7 +42,7 @@ class QualityGaussian(NamedTuple):
     def log_density(self, quality: Quality) -> Float[Array, "*batch"]:
         first, second = ((q - c) / s for q, c, s in zip(quality, *self, strict=True))
         area = 2 * jnp.pi * self.spread.log_noise * self.spread.outlier_logit
-        return -0.5 * (first**2 + second**2) - jnp.log(area)
+        return -jnp.log(area) - 0.5 * (first**2 + second**2)
 
 
 class SensorHealth(Struct):
