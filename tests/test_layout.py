@@ -42,7 +42,8 @@ def test_a_folder_imports_only_from_those_before_it(layer):
 
 def test_only_the_registry_names_a_world():
     names = {world.name for world in beliefgym.worlds()}
-    for path in (path for layer in LAYERS[1:] for path in sources(layer)):
+    showcases = {ROOT / "demos" / "wrong_room.py"}
+    for path in {path for layer in LAYERS[1:] for path in sources(layer)} - showcases:
         strings = {
             node.value
             for node in ast.walk(ast.parse(path.read_bytes()))

@@ -181,7 +181,7 @@ def beliefs_over_time(env, name, seed, steps):
         samples, truth = agent.sample(200), env.unwrapped.hidden_state.pose
         is_near = np.hypot(samples.pose.x - truth.x, samples.pose.y - truth.y) < 1
         yield is_near.mean(), float(samples.quality.outlier_share.mean())
-        observation, *_ = env.step(action * [1, 1, 0])
+        observation, *_ = env.step(action)
 
 
 def test_told_the_wrong_room_it_doubts_the_lidar_then_relocates_and_trusts_it_again():

@@ -97,6 +97,7 @@ def read_bag(path: Path, topic: str | None = None) -> ScanLog:
 def _messages(path: Path, topic: str | None) -> Iterator[tuple[str, Any]]:
     """The type and content of the chosen scans, the odometry and the transforms."""
     try:
+        from apsw import Error as SqliteError
         from rosbags.highlevel import AnyReader, AnyReaderError
         from rosbags.typesys import Stores, get_typestore
     except ImportError:
@@ -122,7 +123,7 @@ def _messages(path: Path, topic: str | None) -> Iterator[tuple[str, Any]]:
             chosen = [c for c in bag.connections if c.topic in wanted or c.msgtype in _TRANSFORMS]
             for connection, _, raw in bag.messages(chosen) if lasers else ():
                 yield connection.msgtype, bag.deserialize(raw, connection.msgtype)
-    except (AnyReaderError, OSError) as error:
+    except (AnyReaderError, SqliteError, OSError) as error:
         raise InputError(f"Cannot read the bag {path}, which may be cut off: {error}") from None
 
 
