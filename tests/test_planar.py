@@ -105,7 +105,7 @@ LIDAR = Lidar(jnp.zeros(1), 4.0)
 
 @jax.jit
 def lidar_samples_and_densities(true_range, quality, points):
-    samples = LIDAR.readings(uniforms(make_key(0), 40_000), jnp.full(40_000, true_range), quality)
+    samples = LIDAR.readings((jnp.arange(40_000) + 0.5) / 40_000, jnp.full(40_000, true_range), quality)
     log_density = jax.vmap(
         lambda point: LIDAR.log_likelihood(point[None], true_range[None], quality)
     )
@@ -124,7 +124,7 @@ def test_the_lidars_sampler_and_density_agree(true_range, noise, outlier_share):
     np.testing.assert_allclose(
         np.cumsum(masses),
         np.searchsorted(np.sort(samples), np.float32(edges), "right") / 40_000,
-        atol=0.01,
+        atol=0.002,
     )
 
 
