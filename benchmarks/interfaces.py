@@ -72,9 +72,10 @@ def pure(world: beliefgym.World, agent_name: str, count: int) -> Callable[[], ob
     task = make_task(world.name)
     policy = make_policy(agent_name, world.name, task)
     play = jax.vmap(partial(play_episode, steps=STEPS), (None, None, 0, 0))
-    returns = jax.jit(lambda *arguments: play(*arguments).rewards.sum(1))
+    # Unless the observations are kept, XLA skips the sensors that a random agent ignores.
+    observe = jax.jit(lambda *arguments: play(*arguments).observations)
     seeds = np.arange(count)
-    return lambda: returns(task, policy, make_key(seeds), make_key(seeds, 1)).block_until_ready()
+    return lambda: jax.block_until_ready(observe(task, policy, make_key(seeds), make_key(seeds, 1)))
 
 
 def command_line(world: beliefgym.World) -> None:

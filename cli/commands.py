@@ -25,7 +25,7 @@ class Bench:
     budgets: tuple[int, ...] = ()
     """Also run bayes, hybrid and point with these budgets, such as numbers of particles."""
     episodes: int | None = None
-    """For each agent and shift. 64 unless --quick."""
+    """For each agent and shift. 32 unless --quick."""
     weights: Path | None = None
     """A training run or weights file, in place of the shipped network."""
     seed: int = 0

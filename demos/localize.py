@@ -46,7 +46,7 @@ class LocalizeViewer(Viewer):
             pygame.draw.rect(surface, GOOD, box, 0 if index < scene.state.parcels else 1, 3)
         write(
             surface,
-            "Leave each inside the green ring. Nothing says if you did.",
+            "Leave each inside the green ring. The robot is not told if you did.",
             14,
             FAINT,
             topleft=(left, top + 30),

@@ -105,7 +105,9 @@ LIDAR = Lidar(jnp.zeros(1), 4.0)
 
 @jax.jit
 def lidar_samples_and_densities(true_range, quality, points):
-    samples = LIDAR.readings((jnp.arange(40_000) + 0.5) / 40_000, jnp.full(40_000, true_range), quality)
+    samples = LIDAR.readings(
+        (jnp.arange(40_000) + 0.5) / 40_000, jnp.full(40_000, true_range), quality
+    )
     log_density = jax.vmap(
         lambda point: LIDAR.log_likelihood(point[None], true_range[None], quality)
     )

@@ -52,7 +52,7 @@ class BenchPlan:
 
     @property
     def played(self) -> int:
-        return self.episodes or (16 if self.quick else 64)
+        return self.episodes or (16 if self.quick else 32)
 
     @property
     def replayed(self) -> int:

@@ -55,6 +55,7 @@ def draw_track(path: Path, plan: FloorPlan, log: ScanLog, poses: Pose, spread: P
     legend.get_lines()[0].set_markersize(8)
 
     below.semilogy(np.hypot(spread.x, spread.y), color="#0072b2", linewidth=0.8)
-    below.set(xlabel="scan", ylabel="spread (m)")
+    below.set(xlabel="scan", ylabel="spread (m)", ylim=(0.001, 30))
+    below.set_yticks([0.01, 0.1, 1, 10], ["0.01", "0.1", "1", "10"])
     below.spines[["top", "right"]].set_visible(False)
     figure.savefig(path)
