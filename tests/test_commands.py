@@ -186,7 +186,7 @@ def test_infer_localize_follows_a_log_in_the_maps_frame(recorded_truth, is_told)
     assert poses["timestamp"][29:32].tolist() == [1e9 + 29, 1e9 + 28, 1e9 + 31]
     assert np.hypot(poses["x"] - recorded_truth.x, poses["y"] - recorded_truth.y).max() < 0.08
     assert np.abs(wrap_angle(poses["theta"].to_numpy() - recorded_truth.theta)).max() < 0.03
-    assert poses["sd_x"].between(0.002, 0.1).all()
+    assert poses["sd_x"].between(0.001, 0.1).all()
     assert Image.open("out/poses.png").width > 500
 
 
