@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -188,6 +189,15 @@ def test_infer_localize_follows_a_log_in_the_maps_frame(recorded_truth, is_told)
     assert np.abs(wrap_angle(poses["theta"].to_numpy() - recorded_truth.theta)).max() < 0.03
     assert poses["sd_x"].between(0.001, 0.1).all()
     assert Image.open("out/poses.png").width > 500
+
+
+def test_a_robot_that_stands_still_keeps_its_pose_however_many_scans_it_takes(recorded_truth):
+    lines = Path("robot.log").read_text().splitlines(keepends=True)
+    Path("robot.log").write_text("".join(line * 20 for line in lines))
+    main(["infer", "localize", "robot.log", "--map", "map.yaml", "--out", "out"])
+    poses = pd.read_csv("out/poses.csv")[["x", "y"]].to_numpy().reshape(70, 20, 2)
+    assert np.ptp(poses, axis=1).max() == 0
+    assert np.hypot(*(poses[:, 0] - np.transpose(recorded_truth[:2])).T).max() < 0.12
 
 
 def test_a_start_outside_the_map_is_refused(recorded_truth, capsys):

@@ -25,10 +25,12 @@ START_SPREAD = Pose(0.25, 0.25, 0.15)
 
 _SEARCHERS_A_SQUARE_METRE = 20
 _SEARCHERS_RANGE = (8000, 200_000)
-_RESTART_RATE = 1e-15
+_RESTART_RATE = 1e-35
+"""Far rarer than in truth: where a map is wrong, a few scans in a row may fit elsewhere better."""
 _SCANS_A_CALL = 64
-_LEAD_IN, _LEAD_IN_STRIDE = 20.0, 0.2
-"""Metres driven in all, and between the scans that are used."""
+_KEYFRAME_STRIDE, _LEAD_IN = 0.4, 30.0
+"""Metres of movement, in which turning counts too."""
+_METRES_A_RADIAN = 1.5
 
 
 class Estimate(NamedTuple):
@@ -64,18 +66,39 @@ def localize_log(
     seed: int = 0,
     on_scans: Callable[[int, int], None] = lambda done, total: None,
 ) -> Estimate:
-    """The laser's pose in the map's frame at each scan."""
-    scans = len(log)
+    """The laser's pose in the map's frame at each scan.
+
+    Only keyframes are filtered, and the scans between them follow by odometry. Scans from nearly
+    one spot share their errors, so counting each would let them drag the pose along a corridor.
+    """
+    forward, left, turn = log.motions()
+    moved = np.cumsum(np.hypot(forward, left) + _METRES_A_RADIAN * np.abs(turn))
+    _, keyframes, latest = np.unique(
+        moved // _KEYFRAME_STRIDE, return_index=True, return_inverse=True
+    )
+    lead_in = keyframes[:0]
     if not isinstance(mixture.first.proposal, Near):
         # One scan may fit several places. So that the first rows are right too, the filter begins
         # a little way into the log and works back to its start, before it follows the whole of it.
-        stretch = np.cumsum(np.hypot(*log.motions()[:2])) // _LEAD_IN_STRIDE
-        _, lead_in = np.unique(stretch[stretch < _LEAD_IN / _LEAD_IN_STRIDE], return_index=True)
-        log = log[np.concatenate([lead_in[:0:-1], np.arange(scans)])]
+        lead_in = keyframes[moved[keyframes] < _LEAD_IN][:0:-1]
+    filtered = log[np.concatenate([lead_in, keyframes])]
+    found = _filter_all(mixture, filtered, float(plan.origin.theta), seed, on_scans)
+    found = take(found, len(lead_in) + latest)
+    since = take(log.odometry, keyframes[latest]).motion_to(log.odometry)
+    pose = plan.origin.compose(Pose(*np.array(found.pose, float))).compose(since)
+    return found._replace(pose=pose)
 
+
+def _filter_all(
+    mixture: MixtureFilter,
+    log: ScanLog,
+    yaw: float,
+    seed: int,
+    on_scans: Callable[[int, int], None],
+) -> Estimate:
     motions = Pose(*np.array(log.motions(), np.float32))
     evidence = Evidence(Odometry(motions), log.endpoints(BEAMS))
-    key, yaw, follow = make_key(seed), float(plan.origin.theta), bind(_follow, mixture)
+    key, follow = make_key(seed), bind(_follow, mixture)
     belief, first = bind(_start, mixture)(key, yaw, take(evidence, 0))
     parts = [repeat(first, 1)]
     for begin in range(1, len(log), _SCANS_A_CALL):
@@ -87,9 +110,7 @@ def localize_log(
         )
         parts.append(jax.device_get(estimates))
         on_scans(min(begin + _SCANS_A_CALL, len(log)), len(log))
-    found = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(log)][-scans:], *parts)
-
-    return found._replace(pose=plan.origin.compose(Pose(*np.array(found.pose, float))))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(log)], *parts)
 
 
 def _start(
