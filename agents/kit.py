@@ -41,6 +41,7 @@ class TrainingPlan:
     learning_rate: float = 3e-3
     planner_samples: int = 4
     """Fewer than at test time: cheaper, and the behaviour is more varied."""
+    held_out_episodes: int = 128
 
     @property
     def batches_a_round(self) -> int:

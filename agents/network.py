@@ -1,6 +1,7 @@
-"""The recurrent network that learns to invert a model. Worlds supply its features and its head."""
+"""What a network that learns to invert a model must provide, and the usual recurrent one."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +11,27 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ..world_models import Evidence
 from ..world_models.model import State
 
-Memory = Float[Array, "2 width"]
-"""The recurrent state, and the last reading's encoding."""
+Memory = Any
+"""A pytree that a network carries from step to step."""
+
+
+class BeliefNetwork(nnx.Module):
+    def blank_memory(self) -> Memory:
+        raise NotImplementedError
+
+    def advance(self, memory: Memory, evidence: Evidence) -> Memory:
+        raise NotImplementedError
+
+    def sample(self, key: PRNGKeyArray, memory: Memory, count: int) -> State:
+        raise NotImplementedError
+
+    def log_densities(self, evidence: Evidence, states: State) -> Float[Array, " steps"]:
+        """Of each step's true state over one episode: what training raises."""
+        raise NotImplementedError
+
+    def log_density(self, memory: Memory, state: State) -> Float[Array, ""]:
+        """Needed only where a sampler weighs the network's draws."""
+        raise NotImplementedError
 
 
 class Head(nnx.Module):
@@ -25,8 +45,11 @@ class Head(nnx.Module):
         raise NotImplementedError
 
 
-class BeliefNetwork(nnx.Module):
-    """An encoder of each step's evidence, a GRU over steps, and a head."""
+class RecurrentNetwork(BeliefNetwork):
+    """An encoder of each step's evidence, a GRU over steps, and a head.
+
+    Its memory is `Float[Array, "2 width"]`: the recurrent state, and the last reading's encoding.
+    """
 
     def __init__(
         self,
@@ -36,7 +59,7 @@ class BeliefNetwork(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.encoder, self.head, self.width = encoder, head, width
-        # The GRU is written out so that `unroll` can project all steps' inputs in one product.
+        # The GRU is written out so that training can project all steps' inputs in one product.
         self.from_input = nnx.Linear(width, 3 * width, rngs=rngs)
         self.from_state = nnx.Linear(width, 3 * width, use_bias=False, rngs=rngs)
         self.readout = nnx.Linear(2 * width, width, rngs=rngs)
@@ -48,16 +71,15 @@ class BeliefNetwork(nnx.Module):
         encoded = self.encoder(evidence).astype(memory.dtype)
         return jnp.stack([self._gru(memory[0], self.from_input(encoded)), encoded])
 
-    def unroll(self, evidence: Evidence) -> Float[Array, "steps 2 width"]:
-        """The memory after each step of an episode."""
+    def log_densities(self, evidence: Evidence, states: State) -> Float[Array, " steps"]:
         encoded = jax.vmap(self.encoder)(evidence).astype(jnp.float32)
 
         def step(state: Array, drive: Array) -> tuple[Array, Array]:
             state = self._gru(state, drive)
             return state, state
 
-        _, states = jax.lax.scan(step, self.blank_memory()[0], self.from_input(encoded))
-        return jnp.stack([states, encoded], axis=1)
+        _, recurrent = jax.lax.scan(step, self.blank_memory()[0], self.from_input(encoded))
+        return jax.vmap(self.log_density)(jnp.stack([recurrent, encoded], axis=1), states)
 
     def log_density(self, memory: Memory, state: State) -> Float[Array, ""]:
         return self.head.log_density(self._summary(memory), state)

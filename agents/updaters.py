@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..world_models import Evidence, WorldModel, static
 from ..world_models.inference import FromPrior, Particles, Proposal, Report, Updater
-from ..world_models.inference.particles import equally_weighted, most_probable
+from ..world_models.inference.particles import equally_weighted
 from ..world_models.inference.updater import Belief, make_report
 from ..world_models.model import State
 from ..world_models.trees import leading_size, repeat, select
@@ -58,7 +58,7 @@ class Narrowable(Updater):
 
     def _narrowed(self, key: PRNGKeyArray, belief: Belief, states: State) -> State:
         def best_guess() -> State:
-            best = most_probable(key, self.updater.leading(belief), self.model.queries.values())
+            best = self.updater.best_guess(key, belief, self.model.queries.values())
             return repeat(best, leading_size(states))
 
         return jax.lax.cond(self.is_point, best_guess, lambda: states)

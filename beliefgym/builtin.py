@@ -21,4 +21,22 @@ LOCALIZE = World(
     infer={"localize": "beliefgym.training.studies.localize:InferLocalize"},
 )
 
-BUILTIN_WORLDS = (LOCALIZE,)
+SLAM_ROOM = World(
+    name="slam-room",
+    gym_id="beliefgym/SlamRoom-v0",
+    summary="A robot maps an unknown building while it looks for a goal, and finds its way back.",
+    options="beliefgym.envs.slam_room.options:SlamRoomOptions",
+    task="beliefgym.envs.slam_room.task:make_task",
+    kit="beliefgym.agents.slam_room.kit:SlamRoomKit",
+    painter="beliefgym.envs.slam_room.painter:SlamRoomPainter",
+    viewer="beliefgym.demos.slam_room:SlamRoomViewer",
+    shifts={
+        "slip": "the wheels slip three times as much, and the robot veers",
+        "noisy-sensor": "the lidar is far noisier than a healthy one",
+        "moved-walls": "after 40 steps, partitions move and some doors are walled up",
+        "corridors": "the building is long bare corridors, which the lidar cannot see the ends of",
+    },
+    infer={"slam": "beliefgym.training.studies.slam:InferSlam"},
+)
+
+BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from beliefgym.agents.localize.recorded import localize_log, make_filter
+from beliefgym.agents.localize.recorded import LEAD_IN, localize_log, make_filter
 from beliefgym.envs.planar.carmen import read_carmen
 from beliefgym.envs.planar.scans import ScanLog
 from beliefgym.world_models.inference import Controller, MixtureFilter, Sampler
@@ -34,10 +34,12 @@ class Case(NamedTuple):
     log: ScanLog
     reference: np.ndarray
 
-    def run(self, mixture: MixtureFilter, seed: int) -> tuple[np.ndarray, float]:
+    def run(
+        self, mixture: MixtureFilter, seed: int, lead_in: float = 0.0
+    ) -> tuple[np.ndarray, float]:
         """Each scan's position error, and the seconds taken."""
         started = time.perf_counter()
-        pose = localize_log(mixture, self.plan, self.log, seed).pose
+        pose = localize_log(mixture, self.plan, self.log, seed, lead_in).pose
         seconds = time.perf_counter() - started
         return np.hypot(pose.x - self.reference[:, 0], pose.y - self.reference[:, 1]), seconds
 
@@ -69,9 +71,10 @@ def freiburg(data: Path) -> Case:
 def report(name: str, case: Case) -> None:
     for start in (Pose(*case.reference[0]), None):
         mixture = make_filter(case.plan, start)
-        _, first = case.run(mixture, 0)
+        lead_in = 0.0 if start else LEAD_IN
+        _, first = case.run(mixture, 0, lead_in)
         errors, seconds = map(
-            np.array, zip(*(case.run(mixture, seed) for seed in range(5)), strict=True)
+            np.array, zip(*(case.run(mixture, seed, lead_in) for seed in range(5)), strict=True)
         )
         print(
             f"{name}, start {'given' if start else 'unknown'}: RMSE by seed",

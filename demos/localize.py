@@ -4,15 +4,14 @@ from collections.abc import Set
 
 import numpy as np
 
-from ..envs.canvas import BACKDROP, BELIEF, FAINT, GOOD, PAPER, TRUTH, pygame, write
+from ..envs.canvas import BELIEF, FAINT, GOOD, PAPER, TRUTH, pygame, write
 from ..envs.localize.painter import LocalizePainter
 from ..envs.localize.task import PARCELS
 from ..world_models.localize import HINT_NOISE
 from ..world_models.planar.geometry import Pose
-from .planar import DRIVING_KEYS, draw_quality, driving
-from .viewer import Scene, Viewer
+from .planar import DRIVING_KEYS, draw_quality, driving_action
+from .viewer import Scene, Viewer, side_by_side
 
-_GAP, _TITLE, _FOOT, _PANEL = 12, 24, 138, 600
 _SAME_PLACE = 1.0
 """Metres within which samples are counted as one place."""
 
@@ -22,24 +21,16 @@ class LocalizeViewer(Viewer):
     keys = DRIVING_KEYS | {"Space": "leave a parcel"}
 
     def action(self, held: Set[int], pressed: Set[int]) -> np.ndarray | None:
-        action = np.array([*driving(held), pygame.K_SPACE in pressed], np.float32)
-        return action if action.any() else None
+        return driving_action(held, pressed)
 
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
-        height = self.painter.size[1]
-        surface = pygame.Surface((2 * _PANEL + 3 * _GAP, _TITLE + height + _FOOT))
-        surface.fill(BACKDROP)
-        left, right = _GAP, 2 * _GAP + _PANEL
         truth = self.painter.draw(scene.state) if shows_truth else self._senses(scene)
-        panels = [
-            (left, "The truth" if shows_truth else "What the robot senses", TRUTH, truth),
-            (right, "What the robot believes", BELIEF, self._belief(scene)),
-        ]
-        for edge, title, colour, panel in panels:
-            write(surface, title, 15, colour, topleft=(edge, 0))
-            surface.blit(panel, panel.get_rect(midtop=(edge + _PANEL // 2, _TITLE)))
-
-        top = _TITLE + height + _GAP
+        surface, left, right = side_by_side(
+            ("The truth" if shows_truth else "What the robot senses", truth),
+            ("What the robot believes", self._belief(scene)),
+            foot=126,
+        )
+        left, top = left.topleft
         label = write(surface, "Parcels on board", topleft=(left, top))
         for index in range(PARCELS):
             box = pygame.Rect(label.right + 14 + 24 * index, top, 18, 18)
@@ -53,7 +44,7 @@ class LocalizeViewer(Viewer):
         )
         believed = None if scene.samples is None else scene.samples.quality
         true = scene.state.robot.quality if shows_truth else None
-        draw_quality(surface, pygame.Rect(right + 50, top, _PANEL - 50, _FOOT - 30), believed, true)
+        draw_quality(surface, right, believed, true)
         return surface
 
     def _senses(self, scene: Scene) -> pygame.Surface:

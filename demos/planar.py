@@ -10,21 +10,23 @@ from ..world_models.planar.sensor import Quality, quality_of
 
 DRIVING_KEYS = {"↑ ↓": "drive", "← →": "turn"}
 
-_LOWEST, _HIGHEST = np.array(quality_of(0.03, 0.005)), np.array(quality_of(1.0, 0.95))
+_LOWEST, _HIGHEST = np.array(quality_of(0.015, 0.005)), np.array(quality_of(1.0, 0.95))
 _BINS = (48, 96)
 
 
-def driving(held: Set[int]) -> tuple[float, float]:
-    """Speed and turn from the arrow keys, gentle enough to steer through a door."""
+def driving_action(held: Set[int], pressed: Set[int]) -> np.ndarray | None:
+    """Speed and turn from the arrow keys, gentle enough to steer through a door; and Space."""
     speed = (pygame.K_UP in held) - (pygame.K_DOWN in held)
     turn = (pygame.K_LEFT in held) - (pygame.K_RIGHT in held)
-    return 0.5 * speed, 0.35 * turn
+    action = np.array([0.5 * speed, 0.35 * turn, pygame.K_SPACE in pressed], np.float32)
+    return action if action.any() else None
 
 
 def draw_quality(
     surface: pygame.Surface, place: pygame.Rect, believed: Quality | None, true: Quality | None
 ) -> None:
     """The posterior over outlier share (across) and noise (up), with the truth ringed."""
+    place = pygame.Rect(place.left + 50, place.top, place.width - 50, place.height - 18)
 
     def shares(quality: Quality) -> np.ndarray:
         return ((np.array(quality).T - _LOWEST) / (_HIGHEST - _LOWEST)).clip(0, 1)
@@ -46,7 +48,7 @@ def draw_quality(
     for share in (0.01, 0.05, 0.2, 0.5, 0.9):
         across = pixel(quality_of(0.1, share))[0]
         write(surface, f"{share:.0%}", 12, FAINT, midtop=(across, place.bottom + 2))
-    for noise in (0.05, 0.15, 0.5):
+    for noise in (0.03, 0.1, 0.3):
         up = pixel(quality_of(noise, 0.5))[1]
         write(surface, f"{noise:g} m", 12, FAINT, midright=(place.left - 4, up))
     write(

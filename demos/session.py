@@ -33,5 +33,5 @@ class Session:
     ) -> Scene:
         self._chosen = self.agent.act(observation, action)
         samples = None if self.agent.belief is None else self.agent.sample(self.samples)
-        state = jax.device_get(self.env.episode.state)
-        return Scene(state, observation, samples, step, total_reward, has_ended)
+        state, belief = jax.device_get((self.env.episode.state, self.agent.belief))
+        return Scene(state, observation, samples, belief, step, total_reward, has_ended)

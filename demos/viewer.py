@@ -3,9 +3,11 @@
 from collections.abc import Set
 from typing import Any, ClassVar, NamedTuple
 
-from ..envs.canvas import Painter, pygame
+from ..envs.canvas import BACKDROP, BELIEF, TRUTH, Painter, pygame, write
 from ..envs.task import Observation
 from ..world_models.model import State
+
+_GAP, _TITLE, _PANEL = 12, 24, 600
 
 
 class Scene(NamedTuple):
@@ -15,6 +17,8 @@ class Scene(NamedTuple):
     observation: Observation
     samples: State | None
     """From the agent's belief, if it has one."""
+    belief: Any
+    """In the updater's own form, for what samples cannot show."""
     step: int
     total_reward: float
     has_ended: bool
@@ -36,3 +40,18 @@ class Viewer:
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         """The truth beside the belief, on a surface whose size never changes."""
         raise NotImplementedError
+
+
+def side_by_side(
+    truth: tuple[str, pygame.Surface], belief: tuple[str, pygame.Surface], foot: int
+) -> tuple[pygame.Surface, pygame.Rect, pygame.Rect]:
+    """Two titled panels on one surface, and the spaces `foot` pixels high that are left below."""
+    top = _TITLE + truth[1].height + _GAP
+    width = max(_PANEL, truth[1].width)
+    surface = pygame.Surface((2 * width + 3 * _GAP, top + foot))
+    surface.fill(BACKDROP)
+    left, right = (pygame.Rect(edge, top, width, foot) for edge in (_GAP, 2 * _GAP + width))
+    for (title, panel), below, colour in ((truth, left, TRUTH), (belief, right, BELIEF)):
+        place = surface.blit(panel, panel.get_rect(midtop=(below.centerx, _TITLE)))
+        write(surface, title, 15, colour, topleft=(place.left, 0))
+    return surface, left, right

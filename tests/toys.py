@@ -11,7 +11,7 @@ from jax.scipy.stats import norm
 
 from beliefgym import World
 from beliefgym.agents import AgentKit, Planner, TrainingPlan
-from beliefgym.agents.network import BeliefNetwork, Head
+from beliefgym.agents.network import Head, RecurrentNetwork
 from beliefgym.envs import Outcome, Task
 from beliefgym.envs.canvas import INK, Painter, pygame
 from beliefgym.world_models import Categorical, Continuous, FiniteModel, WorldModel
@@ -114,7 +114,7 @@ class TigerKit(AgentKit):
         return Enumerator(self.task.model)
 
     def network(self, rngs):
-        return BeliefNetwork(GrowlEncoder(rngs), SideHead(rngs), 8, rngs)
+        return RecurrentNetwork(GrowlEncoder(rngs), SideHead(rngs), 8, rngs)
 
 
 def make_tiger(options):

@@ -70,26 +70,24 @@ class Learner(Struct):
 
     def log_score(self, parameters: Any, examples: Examples) -> Float[Array, ""]:
         """The mean log-density that the network gives the true state, in nats a step."""
-        network = self.network(parameters)
+        log_densities = jax.vmap(self.network(parameters).log_densities)
+        return log_densities(examples.evidence, examples.hidden).mean(where=examples.is_real)
 
-        def one_episode(evidence: Evidence, hidden: State) -> Array:
-            return jax.vmap(network.log_density)(network.unroll(evidence), hidden)
-
-        return jax.vmap(one_episode)(examples.evidence, examples.hidden).mean(
-            where=examples.is_real
-        )
-
-    def fresh_examples(self, key: PRNGKeyArray, parameters: Any) -> tuple[Examples, Examples]:
+    def fresh_examples(
+        self, key: PRNGKeyArray, parameters: Any
+    ) -> tuple[Examples, Examples | None]:
         """A round's episodes, and many more first readings, from which `hybrid` proposes."""
         episodes_key, firsts_key = jax.random.split(key)
         plan = self.plan
         return (
             self.simulate(episodes_key, parameters, plan.episodes, plan.steps),
-            self.simulate(firsts_key, parameters, plan.episodes * plan.firsts, 0),
+            self.simulate(firsts_key, parameters, plan.episodes * plan.firsts, 0)
+            if plan.firsts
+            else None,
         )
 
     def learn(
-        self, progress: Progress, fresh: tuple[Examples, Examples], turn: int
+        self, progress: Progress, fresh: tuple[Examples, Examples | None], turn: int
     ) -> tuple[Progress, Float[Array, ""]]:
         """One gradient step on the `turn`th batch of a round, and that batch's score before it."""
         plan = self.plan
@@ -99,7 +97,8 @@ class Learner(Struct):
 
         def loss(parameters: Any) -> tuple[Array, Array]:
             score = self.log_score(parameters, episodes)
-            return -score - plan.firsts / plan.steps * self.log_score(parameters, firsts), score
+            of_firsts = self.log_score(parameters, firsts) if firsts else 0.0
+            return -score - plan.firsts / plan.steps * of_firsts, score
 
         gradients, score = jax.grad(loss, has_aux=True)(progress.parameters)
         updates, optimiser = self._optimiser().update(

@@ -32,7 +32,6 @@ EVALUATIONS = 40
 LEVEL_GAIN = 0.05
 """A run has levelled off if the last quarter of its full-rate training gained fewer nats."""
 
-_HELD_OUT_EPISODES = 128
 _TRAINING_STREAM, _HELD_OUT_STREAM = 2, 3
 
 
@@ -123,7 +122,9 @@ def train(
 def _held_out_score(learner: Learner, parameters: Any) -> jax.Array:
     """On whole episodes, from seeds that no training run uses."""
     key = make_key(0, _HELD_OUT_STREAM)
-    examples = learner.simulate(key, parameters, _HELD_OUT_EPISODES, min(learner.task.horizon, 500))
+    examples = learner.simulate(
+        key, parameters, learner.plan.held_out_episodes, min(learner.task.horizon, 500)
+    )
     return learner.log_score(parameters, examples)
 
 

@@ -11,7 +11,8 @@ from beliefgym.errors import InputError
 
 from .model import Evidence
 from .noise import to_normal, uniforms
-from .planar.geometry import Pose
+from .planar.body import BUMPER_ERROR, ROBOT_RADIUS, drive_within
+from .planar.geometry import Pose, squared_distance
 from .planar.grids import Grid, Region
 from .planar.lidar import Lidar
 from .planar.plan import FREE, FloorPlan, cells_from, label_regions
@@ -19,20 +20,15 @@ from .planar.raycast import RangeTable
 from .planar.robot import Robot, RobotModel, log_chance
 from .planar.sensor import Quality, QualityGaussian, SensorHealth, quality_of
 from .planar.wheels import Wheels
-from .xla import computed_once
 
-ROBOT_RADIUS = 0.2
 HINT_NOISE = 0.5
 """Metres: being told the starting place names the room, not the spot."""
-BUMPER_ERROR = 0.002
-"""How often the bumper reads wrong."""
 MAX_SIDE = 250.0
 """Metres. The range table numbers up to 8,191 cells a side, and a cell is at least 3.3 cm."""
 MAX_FREE_AREA = 5000.0
 """Square metres. The range table takes about 50 kB for each."""
 
 _CELL = 0.05
-_PATH_CHECKS = 4
 
 LIDAR_HEALTH = SensorHealth(
     healthy=QualityGaussian(quality_of(noise=0.15, outlier_share=0.05), Quality(0.2, 0.4)),
@@ -65,16 +61,7 @@ class LocalizeModel(RobotModel):
     """The chance a step that the robot is carried off, and its state drawn from the prior."""
 
     def drive(self, pose: Pose, motion: Pose) -> tuple[Pose, Bool[Array, "*batch"]]:
-        """A robot whose path meets a wall turns, but stays where it was."""
-        end = computed_once(lambda: pose.compose(motion))
-        # Beyond this length the checks would be far enough apart to miss a thin wall.
-        bumped = motion.x**2 + motion.y**2 > (2 * ROBOT_RADIUS * _PATH_CHECKS) ** 2
-        for x, y in path_points(pose, end):
-            bumped |= ~self.floor.contains(x, y)
-        stopped = Pose(
-            jnp.where(bumped, pose.x, end.x), jnp.where(bumped, pose.y, end.y), end.theta
-        )
-        return stopped, bumped
+        return drive_within(self.floor.contains, pose, motion)
 
     def sample_reading(
         self,
@@ -115,19 +102,6 @@ class LocalizeModel(RobotModel):
         )
 
 
-def path_points(start: Pose, end: Pose) -> list[tuple[Array, Array]]:
-    """The points at which a step is checked against the walls. The last is exactly its end."""
-    shares_left = np.arange(_PATH_CHECKS)[::-1] / _PATH_CHECKS
-    return [
-        (end.x + left * (start.x - end.x), end.y + left * (start.y - end.y))
-        for left in shares_left.tolist()
-    ]
-
-
-def squared_distance(pose: Pose, point: Float[Array, "2"]) -> Float[Array, "*batch"]:
-    return (pose.x - point[0]) ** 2 + (pose.y - point[1]) ** 2
-
-
 @lru_cache(maxsize=4)
 def make_model(
     plan: FloorPlan, beams: int, field_of_view: float, max_range: float
@@ -152,12 +126,11 @@ def make_model(
         raise InputError("The map has no 4 m² of free floor on which a robot 0.4 m wide can move.")
     standable = regions == 1 + sizes.argmax()
 
-    centres = (np.arange(beams) + 0.5) / beams - 0.5
     return LocalizeModel(
         floor=Region.of(standable, plan.resolution),
         wheels=Wheels(),
         health=LIDAR_HEALTH,
         clearance=Grid(jnp.asarray(clearance), plan.resolution),
         table=RangeTable.build(blocked, standable, plan.resolution, reach=max_range + 1.0),
-        lidar=Lidar(jnp.asarray(centres * field_of_view, jnp.float32), max_range),
+        lidar=Lidar.sweeping(field_of_view, beams, max_range),
     )

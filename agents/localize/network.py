@@ -8,12 +8,13 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from ...envs.localize.task import MAX_DISTANCE, MAX_TURN, LocalizeTask
+from ...envs.localize.task import LocalizeTask
+from ...envs.planar.driving import MAX_DISTANCE, MAX_TURN
 from ...world_models import Evidence
 from ...world_models.planar.geometry import Pose, wrap_angle
 from ...world_models.planar.robot import Robot, at_rest
 from ...world_models.planar.sensor import Quality, QualityGaussian
-from ..network import BeliefNetwork, Head
+from ..network import Head, RecurrentNetwork
 
 _SECTORS = 8
 _MAX_TILES = 1024
@@ -158,5 +159,7 @@ def _unit_logistic_quantile(share: Array, centre: Array, scale: Array) -> Array:
     return (centre + scale * (log_tail(1.0) - log_tail(-1.0))).clip(1e-4, 1 - 1e-4)
 
 
-def make_network(task: LocalizeTask, rngs: nnx.Rngs, width: int = 192) -> BeliefNetwork:
-    return BeliefNetwork(ScanEncoder(task, width, rngs), PoseHead(task, width, rngs), width, rngs)
+def make_network(task: LocalizeTask, rngs: nnx.Rngs, width: int = 192) -> RecurrentNetwork:
+    return RecurrentNetwork(
+        ScanEncoder(task, width, rngs), PoseHead(task, width, rngs), width, rngs
+    )

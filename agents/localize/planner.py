@@ -10,7 +10,6 @@ The whole belief enters each of the planner's three choices:
 - When to leave the parcel: once nearly all the hypotheses that it trusts are at the goal.
 """
 
-from itertools import product
 from typing import NamedTuple
 
 import jax
@@ -19,22 +18,15 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ...envs.localize.sites import survey
-from ...envs.localize.task import (
-    BUMP_REWARD,
-    PARCEL_REWARD,
-    STEP_REWARD,
-    LocalizeTask,
-    commanded_motion,
-    is_at,
-)
+from ...envs.localize.task import PARCEL_REWARD, LocalizeTask, is_at
+from ...envs.planar.driving import BUMP_REWARD, STEP_REWARD, commanded_motion
 from ...world_models.inference import Particles
-from ...world_models.localize import ROBOT_RADIUS, LocalizeModel, path_points
+from ...world_models.localize import LocalizeModel
+from ...world_models.planar.body import ROBOT_RADIUS, path_points
 from ...world_models.planar.geometry import Pose
+from ..moves import MOVES
 from ..planner import Planner
 from .routes import Routes
-
-_SPEEDS, _TURNS = (-0.4, 0.0, 0.4, 0.7, 1.0), (-1.0, -0.6, -0.3, -0.1, 0.1, 0.3, 0.6, 1.0)
-MOVES = np.array([*product(_SPEEDS, _TURNS), (0.4, 0.0), (1.0, 0.0)], np.float32).T
 
 _BUMP_STEPS = BUMP_REWARD / STEP_REWARD
 _PARCEL_STEPS = -PARCEL_REWARD / STEP_REWARD

@@ -8,9 +8,10 @@ from jaxtyping import Array, Float, Int
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from ...envs.localize.task import MAX_DISTANCE
+from ...envs.planar.driving import MAX_DISTANCE
 from ...world_models import Struct
-from ...world_models.localize import ROBOT_RADIUS, LocalizeModel
+from ...world_models.localize import LocalizeModel
+from ...world_models.planar.body import ROBOT_RADIUS
 from ...world_models.planar.geometry import Pose
 from ...world_models.planar.grids import Grid, gather
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...world_models.localize import ROBOT_RADIUS
+from ...world_models.planar.body import ROBOT_RADIUS
 from ...world_models.planar.geometry import Pose
 from ..canvas import BAD, FAINT, GOOD, PAPER, TRUTH, Painter, blend, pygame
 from ..planar.drawing import PlanView

@@ -16,36 +16,32 @@ from ...world_models.localize import (
     LocalizeModel,
     Reading,
     make_model,
-    squared_distance,
 )
-from ...world_models.noise import split, to_normal, uniforms
-from ...world_models.planar.geometry import Pose, arc
+from ...world_models.noise import split, uniforms
+from ...world_models.planar.geometry import Pose, squared_distance
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.raycast import ranges_to_discs
 from ...world_models.planar.robot import Robot
-from ...world_models.planar.sensor import Quality
 from ...world_models.trees import select
+from ..planar.driving import (
+    BUMP_REWARD,
+    STEP_REWARD,
+    TRIGGER_ABOVE,
+    ailing,
+    box,
+    counted_motion,
+    sensor_spaces,
+    slipping,
+)
 from ..planar.plans import load_plan
 from ..task import Outcome, Task
 from .options import LocalizeOptions
 from .sites import SITES, goal_sites, survey
 
-MAX_DISTANCE = 0.5
-"""Metres a step: one metre a second, deciding twice a second."""
-MAX_TURN = 0.8
-"""Radians a step."""
 PARCELS = 5
-LEAVE_ABOVE = 0.9
-"""The third action leaves a parcel above this, so that an exploring agent keeps them a while."""
 GOAL_RADIUS = 0.4
 PARCEL_REWARD = 1.0
-STEP_REWARD = -0.005
-"""A trip of about 30 steps costs a sixth of its parcel: worth making, and worth making short."""
-BUMP_REWARD = -0.1
-"""A bump costs what 20 steps do, so care pays but standing still does not."""
 
-_WHEEL_RESPONSE = 0.05
-"""The relative error with which the wheels turn as commanded. Odometry counts it."""
 _HINT_MARGIN = 6 * HINT_NOISE
 """More than 32-bit Gaussian noise can carry a hint beyond the plan."""
 _CLUTTER_DISCS = 24
@@ -86,14 +82,8 @@ class LocalizeTask(Task):
 
     @property
     def observation_space(self) -> spaces.Dict:
-        def box(low: Any, high: Any) -> spaces.Box:
-            return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
-
-        beams, most = len(self.model.lidar.angles), 2 * np.array([MAX_DISTANCE] * 2 + [MAX_TURN])
         return spaces.Dict(
-            ranges=box([0] * beams, [self.model.lidar.max_range] * beams),
-            odometry=box(-most, most),
-            bumper=box([0], [1]),
+            **sensor_spaces(self.model.lidar),
             parcels=box([0], [PARCELS]),
             goal=box([0, 0], self.plan.size),
             hint=box([-_HINT_MARGIN] * 2 + [0], [*np.add(self.plan.size, _HINT_MARGIN), 1]),
@@ -127,11 +117,10 @@ class LocalizeTask(Task):
     def step(self, key: PRNGKeyArray, state: LocalizeState, action: Array) -> Outcome:
         own_key, move_key, sense_key = split(key, 3)
         uniform = uniforms(own_key, 3)
-        leaves = (action[2] > LEAVE_ABOVE) & (state.parcels > 0)
+        leaves = (action[2] > TRIGGER_ABOVE) & (state.parcels > 0)
         delivers = leaves & is_at(state.robot.pose, state.goal)
 
-        response = 1 + _WHEEL_RESPONSE * to_normal(uniform[:2]).clip(-4, 4)
-        given = Given(commanded_motion(action[:2] * response), jnp.array(False))
+        given = Given(counted_motion(uniform[:2], action), jnp.array(False))
         robot = select(
             uniform[2] < self.model.restart_rate,
             self.model.sample_prior(move_key, given),
@@ -162,13 +151,9 @@ class LocalizeTask(Task):
             case "kidnap":
                 return self.replace(model=model.replace(restart_rate=0.01))
             case "slip":
-                wheels = jax.tree.map(lambda scale: 3 * scale, model.wheels).replace(veer=0.1)
-                return self.replace(model=model.replace(wheels=wheels))
+                return self.replace(model=model.replace(wheels=slipping(model.wheels)))
             case "noisy-sensor":
-                log_noise, outlier_logit = model.health.healthy.centre
-                worse = Quality(log_noise + math.log(2.5), outlier_logit + 2.0)
-                health = model.health.replace(healthy=model.health.healthy._replace(centre=worse))
-                return self.replace(model=model.replace(health=health))
+                return self.replace(model=model.replace(health=ailing(model.health)))
             case "clutter":
                 return self.replace(clutter_radius=0.25)
             case "wrong-room":
@@ -212,10 +197,6 @@ class LocalizeTask(Task):
 
 def is_at(pose: Pose, goal: Float[Array, "2"]) -> Bool[Array, "*batch"]:
     return squared_distance(pose, goal) < GOAL_RADIUS**2
-
-
-def commanded_motion(action: Float[Array, "2 *batch"]) -> Pose:
-    return arc(MAX_DISTANCE * action[0], MAX_TURN * action[1])
 
 
 def make_task(options: LocalizeOptions) -> LocalizeTask:

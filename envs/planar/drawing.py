@@ -9,27 +9,13 @@ from ...world_models.planar.plan import FREE, OCCUPIED, FloorPlan
 from ..canvas import BACKDROP, INK, PAPER, TRUTH, Colour, blend, pygame
 
 
-class PlanView:
-    """A picture of the known part of a plan, and the mapping from the plan frame to its pixels."""
+class TopView:
+    """The mapping from metres to the pixels of a picture from above, and things to draw in it."""
 
-    def __init__(self, plan: FloorPlan, largest: tuple[int, int]) -> None:
-        rows, columns = plan.known_bounds(margin=0.3)
-        cells = plan.cells[rows, columns][::-1]
-        zoom = min(largest[0] / cells.shape[1], largest[1] / cells.shape[0])
-        width, height = (max(2, 2 * round(zoom * side / 2)) for side in cells.shape[::-1])
-        self.size = width, height
-        self.scale = zoom / plan.resolution
-        """Pixels a metre."""
-        self._left, self._top = columns.start * plan.resolution, rows.stop * plan.resolution
-        self.middle = self._left + width / 2 / self.scale, self._top - height / 2 / self.scale
-
-        colours = np.full((*cells.shape, 3), BACKDROP, np.uint8)
-        colours[cells == FREE], colours[cells == OCCUPIED] = PAPER, INK
-        picture = Image.fromarray(colours).resize(self.size, Image.Resampling.BOX)
-        self._background = pygame.image.frombytes(picture.tobytes(), self.size, "RGB")
-
-    def blank(self) -> pygame.Surface:
-        return self._background.copy()
+    def __init__(self, size: tuple[int, int], scale: float, left: float, top: float) -> None:
+        """`scale` is in pixels a metre."""
+        self.size, self.scale, self._left, self._top = size, scale, left, top
+        self.middle = left + size[0] / 2 / scale, top - size[1] / 2 / scale
 
     def pixels(self, x: object, y: object) -> list:
         """Pixel coordinates, as a pair for one point and as a list of pairs for several."""
@@ -48,6 +34,18 @@ class PlanView:
         rim: int = 0,
     ) -> None:
         pygame.draw.aacircle(surface, colour, self.pixels(x, y), max(radius * self.scale, 4), rim)
+
+    def cells(
+        self,
+        surface: pygame.Surface,
+        colours: Float[np.ndarray, "rows columns 3"],
+        spacing: float,
+        corner: tuple[float, float] = (0.0, 0.0),
+    ) -> None:
+        """A grid of colours whose first cell's lower-left corner is at `corner`."""
+        image = pygame.surfarray.make_surface(colours[::-1].swapaxes(0, 1).astype(np.uint8))
+        image = pygame.transform.scale_by(image, spacing * self.scale)
+        surface.blit(image, image.get_rect(bottomleft=self.pixels(*corner)))
 
     def robot(self, surface: pygame.Surface, pose: Pose, radius: float, colour: Colour) -> None:
         radius = max(radius, 5 / self.scale)
@@ -82,3 +80,23 @@ class PlanView:
         for start, tip in zip(starts[::4], tips[::4], strict=True):
             pygame.draw.aaline(surface, blend(PAPER, colour, 0.45), start, tip)
         surface.fblits([(dart, (x - 3, y - 3)) for x, y in starts])
+
+
+class PlanView(TopView):
+    """A view of the known part of a plan, in the plan frame."""
+
+    def __init__(self, plan: FloorPlan, largest: tuple[int, int]) -> None:
+        rows, columns = plan.known_bounds(margin=0.3)
+        cells = plan.cells[rows, columns][::-1]
+        zoom = min(largest[0] / cells.shape[1], largest[1] / cells.shape[0])
+        width, height = (max(2, 2 * round(zoom * side / 2)) for side in cells.shape[::-1])
+        corner = columns.start * plan.resolution, rows.stop * plan.resolution
+        super().__init__((width, height), zoom / plan.resolution, *corner)
+
+        colours = np.full((*cells.shape, 3), BACKDROP, np.uint8)
+        colours[cells == FREE], colours[cells == OCCUPIED] = PAPER, INK
+        picture = Image.fromarray(colours).resize(self.size, Image.Resampling.BOX)
+        self._background = pygame.image.frombytes(picture.tobytes(), self.size, "RGB")
+
+    def blank(self) -> pygame.Surface:
+        return self._background.copy()

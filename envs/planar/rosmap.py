@@ -12,10 +12,9 @@ from PIL import Image
 from beliefgym.errors import InputError, require_choice
 
 from ...world_models.planar.geometry import Pose
-from ...world_models.planar.plan import FREE, OCCUPIED, UNKNOWN, FloorPlan
+from ...world_models.planar.plan import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, FloorPlan
 
 MAX_YAML_BYTES = 100_000
-MAX_PIXELS = 64_000_000
 
 _GREY = {FREE: 254, OCCUPIED: 0, UNKNOWN: 205}
 
@@ -105,14 +104,14 @@ def _read_image(path: Path) -> tuple[Float[np.ndarray, "rows columns"], np.ndarr
     """Grey levels from 0 to 255, with colours averaged, and which pixels are opaque."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > MAX_CELLS:
                 raise Image.DecompressionBombError
             if image.mode.startswith("I"):
                 grey = np.asarray(image, np.float32) / 257
                 return grey, np.ones(grey.shape, bool)
             pixels = np.asarray(image.convert("RGBA"))
     except Image.DecompressionBombError:
-        raise InputError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels.") from None
+        raise InputError(f"{path} has more than the limit of {MAX_CELLS:,} pixels.") from None
     except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read the map's image {path}: {cause}.") from None

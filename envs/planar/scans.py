@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from beliefgym.errors import InputError
 
-from ...world_models.planar.geometry import Pose
+from ...world_models.planar.geometry import METRES_A_RADIAN, Pose
 
 MAX_LOG_BYTES = 2**31
 MAX_BEAMS = 10_000
 _MAX_STEP = 100.0
 """Metres between two scans' odometry, past which the units cannot be metres."""
+_KEYFRAME_STRIDE = 0.4
+"""Metres of movement, in which turning counts too."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,21 @@ class ScanLog:
         """The counted motion that led to each scan; none for the first."""
         before = Pose(*(np.concatenate([part[:1], part[:-1]]) for part in self.odometry))
         return before.motion_to(self.odometry)
+
+    def movement(self) -> Float[np.ndarray, " scans"]:
+        """Metres since the first scan, in which turning counts too."""
+        forward, left, turn = self.motions()
+        return np.cumsum(np.hypot(forward, left) + METRES_A_RADIAN * np.abs(turn))
+
+    def keyframes(self) -> tuple[Int[np.ndarray, " keyframes"], Int[np.ndarray, " scans"]]:
+        """The scans that are worth filtering, and for every scan which of them came last.
+
+        Scans from nearly one spot share their errors, so counting each would let them drag the
+        pose along a corridor.
+        """
+        strides = self.movement() // _KEYFRAME_STRIDE
+        _, chosen, latest = np.unique(strides, return_index=True, return_inverse=True)
+        return chosen, latest
 
     def endpoints(self, beams: int) -> Float[np.ndarray, "scans 2 beams"]:
         """Where up to `beams` evenly spread returns of each scan lie, in the laser's frame.

@@ -2,60 +2,46 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from tyro.conf import Positional
 
-from beliefgym.errors import InputError, require_integer, require_seed
+from beliefgym.errors import InputError, require_integer
 
-from ...agents.localize.recorded import PARTICLES, Estimate, localize_log, make_filter
-from ...envs.planar.logs import read_log
+from ...agents.localize.recorded import LEAD_IN, PARTICLES, Located, localize_log, make_filter
 from ...envs.planar.rosmap import read_map
 from ...world_models.planar.geometry import Pose
 from ...world_models.planar.plan import FloorPlan
 from ..outputs import OnProgress, ignore_progress
-from .study import Study
-from .tracks import draw_track, write_poses
+from .tracks import LogStudy, draw_track, write_poses
 
 _POOR_FIT = 0.5
 """The inferred share of outliers above which a scan is taken not to fit the map."""
 
 
-@dataclass(frozen=True)
-class InferLocalize(Study):
+@dataclass(frozen=True, kw_only=True)
+class InferLocalize(LogStudy):
     """Find a robot's pose at each scan of a laser log, on a known map."""
 
-    log: Positional[Path]
-    """A CARMEN log (plain or gzipped), or a ROS 1 or ROS 2 bag."""
     map: Path
     """The YAML file of a ROS map_server map."""
     start: tuple[float, float, float] | None = None
     """X, Y and THETA of the laser at the first scan, in the map's frame (metres, radians).
     Without it, the robot finds itself."""
-    topic: str | None = None
-    """The scans' topic, if a bag has several lasers."""
-    field_of_view: float | None = None
-    """The laser's sweep in degrees, if the log has FLASER lines and it is not 180."""
     particles: int = PARTICLES
     """For each place where the robot may be."""
-    seed: int = 0
 
     files = ("poses.csv", "poses.png")
 
     def run(self, out: Path, on_progress: OnProgress = ignore_progress) -> list[str]:
         require_integer("particles", self.particles, 16, 100_000)
-        require_seed(self.seed)
-        on_progress("reading", 0, 1)
-        plan, log = read_map(self.map), read_log(self.log, self.topic, self.field_of_view)
+        plan, log = read_map(self.map), self.read(on_progress)
         mixture = make_filter(plan, self._start_on(plan), self.particles)
 
         on_progress("compiling", 0, len(log))
-        found = localize_log(mixture, plan, log, self.seed, partial(on_progress, "filtering"))
-        extra = pd.DataFrame({"noise": found.noise, "outlier_share": found.outlier_share})
-        write_poses(out / self.files[0], log, found.pose, found.spread, extra)
+        lead_in = LEAD_IN if self.start is None else 0.0
+        found = localize_log(mixture, plan, log, self.seed, lead_in, on_progress)
+        write_poses(out / self.files[0], log, found)
         draw_track(out / self.files[1], plan, log, found.pose, found.spread)
         return _summary(found)
 
@@ -76,7 +62,7 @@ class InferLocalize(Study):
         return Pose(*self.start)
 
 
-def _summary(found: Estimate) -> list[str]:
+def _summary(found: Located) -> list[str]:
     spread = np.median(np.hypot(found.spread.x, found.spread.y))
     lines = [f"{len(found.noise):,} scans, with a median spread in position of {spread:.3f} m."]
     if misfits := int(np.sum(found.outlier_share > _POOR_FIT)):

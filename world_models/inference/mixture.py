@@ -11,6 +11,7 @@ its posterior odds, and the next readings settle the matter.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax
@@ -19,7 +20,7 @@ from jax.nn import logsumexp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, State, WorldModel
-from ..queries import squared_gap
+from ..queries import Query, squared_gap
 from ..trees import static, take
 from .controller import Controller, Watch
 from .modes import Modes, heaviest_of, merge_coinciding, split_into_modes
@@ -28,6 +29,7 @@ from .particles import (
     Particles,
     equally_weighted,
     floor_impossible,
+    most_probable,
     normalise,
     resample,
 )
@@ -107,8 +109,11 @@ class MixtureFilter(Updater):
     def sample(self, key: PRNGKeyArray, belief: MixtureBelief, count: int) -> State:
         return belief.modes.sample(key, count)
 
-    def leading(self, belief: MixtureBelief) -> Particles:
-        return equally_weighted(take(belief.modes.states, belief.leader))
+    def best_guess(
+        self, key: PRNGKeyArray, belief: MixtureBelief, queries: Iterable[Query]
+    ) -> State:
+        leading = equally_weighted(take(belief.modes.states, belief.leader))
+        return most_probable(key, leading, queries)
 
     def _explain(
         self, sampler: Sampler, key: PRNGKeyArray, evidence: Evidence

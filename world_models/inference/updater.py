@@ -1,13 +1,15 @@
 """What every way of keeping a belief provides."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, State
+from ..queries import Query
 from ..trees import Struct
-from .particles import Particles, equally_weighted, resample
+from .particles import Particles, equally_weighted, most_probable, resample
 
 Belief = Any
 """A pytree carried from step to step: particles, a table, or a network's memory."""
@@ -60,6 +62,6 @@ class Updater(Struct):
         """What a planner sees: `count` samples, or the table where the belief is exact."""
         return equally_weighted(self.sample(key, belief, count))
 
-    def leading(self, belief: Belief) -> Particles:
-        """The part of the belief in which its most probable state lies. By default, all of it."""
-        return self.particles(belief)
+    def best_guess(self, key: PRNGKeyArray, belief: Belief, queries: Iterable[Query]) -> State:
+        """The state with the most probability near it, as the queries measure nearness."""
+        return most_probable(key, self.particles(belief), queries)

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+METRES_A_RADIAN = 1.5
+"""What a turn counts as, when asking how much a robot's view has changed."""
+
 
 class Pose(NamedTuple):
     """A position and heading, or the motion between two. Fields share any batch shape.
@@ -44,6 +47,17 @@ def arc(distance: Any, turn: Any) -> Pose:
     """The motion that ends `distance` away after turning steadily by `turn`."""
     cos, sin = _cos_sin(turn / 2)
     return Pose(distance * cos, distance * sin, turn)
+
+
+def squared_distance(pose: Pose, point: Any) -> Any:
+    return (pose.x - point[0]) ** 2 + (pose.y - point[1]) ** 2
+
+
+def mean_pose(poses: Pose, weights: Any) -> Pose:
+    """Of poses along one axis, with weights that sum to one."""
+    cos, sin = _cos_sin(poses.theta)
+    heading = _library(cos).arctan2(weights @ sin, weights @ cos)
+    return Pose(weights @ poses.x, weights @ poses.y, heading)
 
 
 def _cos_sin(angle: Any) -> tuple[Any, Any]:

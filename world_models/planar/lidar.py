@@ -1,9 +1,11 @@
 """The lower level of the lidar model: readings given the true ranges and the sensor's quality."""
 
 import math
+from typing import Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from ..noise import to_normal
@@ -23,6 +25,12 @@ class Lidar(Struct):
     max_range: float = static()
     """Metres. This reading means that nothing came back."""
 
+    @classmethod
+    def sweeping(cls, field_of_view: float, beams: int, max_range: float) -> Self:
+        """With its beams spread evenly over `field_of_view` radians."""
+        centres = (np.arange(beams) + 0.5) / beams - 0.5
+        return cls(jnp.asarray(centres * field_of_view, jnp.float32), max_range)
+
     def readings(
         self, uniform: Float[Array, " beams"], true_ranges: Float[Array, " beams"], quality: Quality
     ) -> Float[Array, " beams"]:
@@ -38,6 +46,14 @@ class Lidar(Struct):
         true_ranges: Float[Array, "beams *batch"],
         quality: Quality,
     ) -> Float[Array, "*batch"]:
+        return self.log_densities(readings, true_ranges, quality).sum(0)
+
+    def log_densities(
+        self,
+        readings: Float[Array, " beams"],
+        true_ranges: Float[Array, "beams *batch"],
+        quality: Quality,
+    ) -> Float[Array, "beams *batch"]:
         readings = readings.reshape(-1, *[1] * (true_ranges.ndim - 1))
         precision, outliers = 1 / quality.noise, quality.outlier_share
         excess = (true_ranges - readings) * precision
@@ -47,7 +63,7 @@ class Lidar(Struct):
         beyond = 0.5 + 0.5 * jax.lax.erf(jnp.where(is_far, excess, -excess) / math.sqrt(2))
         good = jnp.where(is_far | is_near, beyond, bell)
         stray = jnp.where(is_far, 0.5, jnp.where(is_near, 0.0, 0.5 / self.max_range))
-        return jnp.log((1 - outliers) * good + outliers * stray + 1e-9).sum(0)
+        return jnp.log((1 - outliers) * good + outliers * stray + 1e-9)
 
     def typical_log_likelihood(
         self, readings: Float[Array, " beams"], quality: Quality

@@ -1,15 +1,49 @@
 """An occupancy grid from scans whose poses are known."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float, Int
+
+from beliefgym.errors import InputError
 
 from .geometry import Pose
-from .plan import FREE, OCCUPIED, UNKNOWN, FloorPlan
+from .plan import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, FloorPlan
 
 _OCCUPIED_ABOVE = 0.25
 """The share of the beams entering a cell that must end in it. Grazing beams cross true walls."""
 _MARGIN = 1.0
-_SCANS_A_BATCH = 32
+_BEAMS_A_BATCH = 4096
+
+
+def cell_of(shape: tuple[int, ...], points: Float[Array, "2 *batch"]) -> Int[Array, "*batch"]:
+    """The flat index of the cell at each point (x, y, in cells), or of the nearest one."""
+    column, row = (
+        at.clip(0, side - 1).astype(jnp.int32) for at, side in zip(points, shape[::-1], strict=True)
+    )
+    return row * shape[1] + column
+
+
+def count_passes(
+    counts: Int[Array, "rows columns"],
+    starts: Float[Array, "2 #beams"],
+    directions: Float[Array, "2 beams"],
+    lengths: Float[Array, " beams"],
+) -> Int[Array, "rows columns"]:
+    """Add about one to each cell that a beam crosses. Lengths are in cells.
+
+    Each beam stops a cell short, so that a wall does not erase itself.
+    """
+
+    def advance(step: Array, flat: Array) -> Array:
+        cells = cell_of(counts.shape, starts + step * directions)
+        return flat.at[cells].add((step + 1 < lengths).astype(flat.dtype), mode="promise_in_bounds")
+
+    steps = lengths.max().astype(jnp.int32)
+    return jax.lax.fori_loop(0, steps, advance, counts.ravel()).reshape(counts.shape)
+
+
+_count_passes = jax.jit(count_passes, donate_argnums=0)
 
 
 def plan_from_scans(
@@ -23,32 +57,31 @@ def plan_from_scans(
     starts = np.broadcast_to(np.stack(poses[:2])[:, :, None], ends.shape)
     low = np.fmin(np.nanmin(ends, (1, 2)), starts.min((1, 2))) - _MARGIN
     high = np.fmax(np.nanmax(ends, (1, 2)), starts.max((1, 2))) + _MARGIN
-    columns, rows = np.ceil((high - low) / resolution).astype(int)
-
-    def count(points: Float[np.ndarray, "2 points"]) -> np.ndarray:
-        column, row = points.astype(np.int32)
-        return np.bincount(row * columns + column, minlength=rows * columns)
-
-    hits, passes = np.zeros((2, rows * columns), np.int64)
-    for first in range(0, len(endpoints), _SCANS_A_BATCH):
-        batch = np.s_[:, first : first + _SCANS_A_BATCH]
-        is_return = np.isfinite(ends[batch][0])
-        start, end = (
-            ((points[batch][:, is_return] - low[:, None]) / resolution).astype(np.float32)
-            for points in (starts, ends)
+    columns, rows = np.ceil((high - low) / resolution).astype(int).tolist()
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"The map would be {columns:,} by {rows:,} cells of {resolution:g} m, and the limit "
+            f"is {MAX_CELLS:,} in all. Choose a coarser resolution."
         )
-        hits += count(end)
-        # One sample a cell along each beam, stopping short so that a wall does not erase itself.
-        length = np.hypot(*(end - start))
-        samples = np.maximum(length - 1.0, 0).astype(int)
-        along = np.arange(samples.sum(), dtype=np.int32) - np.repeat(
-            samples.cumsum() - samples, samples
-        )
-        direction = np.repeat((end - start) / np.maximum(length, 1e-6), samples, axis=1)
-        passes += count(np.repeat(start, samples, axis=1) + direction * along.astype(np.float32))
 
-    cells = np.select(
-        [hits > _OCCUPIED_ABOVE * (hits + passes), passes > 0], [OCCUPIED, FREE], UNKNOWN
+    is_return = np.isfinite(ends[0])
+    starts, ends = (
+        ((points[:, is_return] - low[:, None]) / resolution).astype(np.float32)
+        for points in (starts, ends)
     )
-    origin = Pose(float(low[0]), float(low[1]), 0.0)
-    return FloorPlan(cells.reshape(rows, columns).astype(np.int8), resolution, origin)
+    column, row = ends.astype(np.int32)
+    hits = np.bincount(row * columns + column, minlength=rows * columns).reshape(rows, columns)
+
+    lengths = np.hypot(*(ends - starts))
+    # A batch takes as long as its longest beam, so beams of like length go together.
+    beams = np.vstack([starts, (ends - starts) / np.maximum(lengths, 1e-6), lengths])
+    beams = np.pad(beams[:, np.argsort(lengths)], [(0, 0), (-len(lengths) % _BEAMS_A_BATCH, 0)])
+    passes = jnp.zeros((rows, columns), jnp.int32)
+    for batch in np.split(beams, beams.shape[1] // _BEAMS_A_BATCH, axis=1):
+        passes = _count_passes(passes, batch[:2], batch[2:4], batch[4])
+    passes = np.asarray(passes)
+
+    cells = np.full((rows, columns), UNKNOWN, np.int8)
+    cells[passes > 0] = FREE
+    cells[hits > np.float32(_OCCUPIED_ABOVE / (1 - _OCCUPIED_ABOVE)) * passes] = OCCUPIED
+    return FloorPlan(cells, resolution, Pose(float(low[0]), float(low[1]), 0.0))

@@ -12,6 +12,7 @@ from scipy import ndimage
 from .geometry import Pose
 
 FREE, OCCUPIED, UNKNOWN = 0, 1, -1
+MAX_CELLS = 64_000_000
 
 
 @dataclass(frozen=True, eq=False)

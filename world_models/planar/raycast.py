@@ -6,6 +6,7 @@ true pose. Ranges are therefore exact along straight walls, and may belong to th
 surface only for a beam that passes within about a place's width of a corner.
 """
 
+import math
 from typing import Self
 
 import jax
@@ -152,6 +153,28 @@ def _trace(
     line = jnp.where(is_horizontal, y + travelled * sin, x + travelled * cos)
     entry = 2 * jnp.round(line * _LINES_A_CELL).astype(jnp.int32) + is_horizontal
     return jnp.where(free == 0, entry, _NO_WALL).astype(jnp.uint16)
+
+
+def ranges_in_grid(
+    walls: Grid, pose: Pose, angles: Float[Array, " beams"], reach: float
+) -> Float[Array, " beams"]:
+    """Metres to the first set cell along each beam, for a plan too short-lived for a table.
+
+    A beam enters a cell only by crossing a grid line, so every crossing within reach is tried.
+    """
+    cos, sin = jnp.cos(pose.theta + angles), jnp.sin(pose.theta + angles)
+    lines = np.arange(math.ceil(reach / walls.spacing), dtype=np.float32)[:, None]
+
+    def crossings(start: Array, slope: Array) -> tuple[Array, Array]:
+        """How far along each beam the lines lie, and the middle of the cell beyond each."""
+        way, cell = jnp.where(slope < 0, -1.0, 1.0), jnp.floor(start / walls.spacing)
+        beyond = (cell + 0.5 + way * (lines + 1)) * walls.spacing
+        return (abs(beyond - start) - walls.spacing / 2) / (abs(slope) + 1e-9), beyond
+
+    (to_x, x), (to_y, y) = crossings(pose.x, cos), crossings(pose.y, sin)
+    hits_x, hits_y = walls.at(x, pose.y + to_x * sin), walls.at(pose.x + to_y * cos, y)
+    nearest = jnp.minimum(jnp.where(hits_x, to_x, FAR), jnp.where(hits_y, to_y, FAR)).min(0)
+    return jnp.where(nearest < reach, nearest, FAR)
 
 
 def ranges_to_discs(

@@ -4,7 +4,7 @@ All methods take states of any batch shape, so the filter calls them on whole ba
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -40,6 +40,23 @@ def at_rest(pose: Pose, quality: Quality) -> Robot:
     return Robot(pose, quality, Pose(zero, zero, zero), no, no)
 
 
+def next_robot(
+    key: PRNGKeyArray,
+    robot: Robot,
+    odometry: Pose,
+    wheels: Wheels,
+    health: SensorHealth,
+    drive: Callable[[Pose, Pose], tuple[Pose, Array]],
+) -> Robot:
+    """A sample of the next step. `drive` says where a motion ends, and if a wall stopped it."""
+    uniform = uniforms(key, 8, jnp.shape(robot.pose.x))
+    motion = wheels.motion(uniform[:5], odometry)
+    renewed = uniform[5] < health.renewal_rate
+    pose, bumped = drive(robot.pose, motion)
+    quality = health.after(robot.quality, renewed).at(to_normal(uniform[6:]))
+    return Robot(pose, quality, motion, bumped, renewed)
+
+
 class RobotModel(WorldModel):
     """Subclasses add a likelihood. Their `given` has the step's `odometry`, a `Pose`."""
 
@@ -60,12 +77,7 @@ class RobotModel(WorldModel):
         return self.floor.log_density(state.pose) + self.health.healthy.log_density(state.quality)
 
     def sample_transition(self, key: PRNGKeyArray, state: Robot, given: Any) -> Robot:
-        uniform = uniforms(key, 8, jnp.shape(state.pose.x))
-        motion = self.wheels.motion(uniform[:5], given.odometry)
-        renewed = uniform[5] < self.health.renewal_rate
-        pose, bumped = self.drive(state.pose, motion)
-        quality = self.health.after(state.quality, renewed).at(to_normal(uniform[6:]))
-        return Robot(pose, quality, motion, bumped, renewed)
+        return next_robot(key, state, given.odometry, self.wheels, self.health, self.drive)
 
     def transition_log_density(
         self, state: Robot, parent: Robot, given: Any
@@ -82,13 +94,16 @@ class RobotModel(WorldModel):
 
     @property
     def queries(self) -> Mapping[str, Query]:
-        return {"pose": pose_query(self.floor.area)}
+        return {"pose": pose_query(self.floor.area, lambda robot: robot.pose)}
 
 
-def pose_query(area: float) -> Continuous:
+def pose_query(area: float, pose_of: Callable[[Any], Pose]) -> Continuous:
     """The pose, to 5 cm and about 2 degrees, somewhere on `area` square metres."""
     return Continuous(
-        lambda state: jnp.stack(state.pose), (0.05, 0.05, 0.035), 2 * math.pi * area, angles=(2,)
+        lambda state: jnp.stack(pose_of(state)),
+        (0.05, 0.05, 0.035),
+        2 * math.pi * area,
+        angles=(2,),
     )
 
 

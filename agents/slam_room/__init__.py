@@ -1,0 +1,1 @@
+"""The agents of `slam-room`: planner, network and inference settings."""

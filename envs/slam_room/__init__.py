@@ -1,0 +1,1 @@
+"""The `slam-room` world: its options, task and drawing."""
