@@ -72,6 +72,7 @@ def _scanned(update: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[Any,
         def step(belief: Any, numbered: tuple[Array, Any]) -> tuple[Any, Any]:
             number, given = numbered
 
+            @jax.jit
             def advance() -> tuple[Any, Any]:
                 return update(tracker, jax.random.fold_in(key, number), belief, given)
 

@@ -49,23 +49,29 @@ def split(log: ScanLog, reference: np.ndarray) -> Case:
     return Case(plan, log[1::2], reference[1::2])
 
 
-def intel(data: Path) -> Case:
+def intel(data: Path) -> tuple[ScanLog, np.ndarray]:
+    """The log, and its reference poses."""
     log = read_carmen(data / "slam-intel-lab" / "intel-keyframes-odometry.clf.gz")
     reference = pd.read_csv(data / "slam-intel-lab" / "intel-reference-poses.csv")
-    return split(log, reference[["x", "y", "theta"]].to_numpy())
+    return log, reference[["x", "y", "theta"]].to_numpy()
 
 
-def freiburg(data: Path) -> Case:
+def freiburg(data: Path, seed: int = 0) -> tuple[ScanLog, np.ndarray]:
     """The log has corrected poses only, so its odometry is those with the Intel robot's errors."""
     log = read_carmen(data / "slam-freiburg-101" / "freiburg-101-corrected.log.gz")
-    errors = np.random.default_rng(0).normal(
-        (0.014, -0.023, -0.032), (0.039, 0.047, 0.052), (len(log), 3)
-    )
-    motions = [Pose(*motion) for motion in np.transpose(log.motions()) + errors]
-    odometry = Pose(*np.transpose(list(accumulate(motions, Pose.compose))))
     # The reader moved the poses by the header's laser offset, which the correction had not used.
     reference = np.transpose(log.odometry.compose(Pose(0.04, 0.0, 0.0)))
-    return split(dataclasses.replace(log, odometry=odometry), reference)
+    errors = np.random.default_rng(seed).normal(
+        (0.014, -0.023, -0.032), (0.039, 0.047, 0.052), (len(log), 3)
+    )
+    return with_errors(log, errors), reference
+
+
+def with_errors(log: ScanLog, errors: np.ndarray) -> ScanLog:
+    """A log whose odometry is out by a row of `errors` at each step."""
+    motions = [Pose(*motion) for motion in np.transpose(log.motions()) + errors]
+    odometry = Pose(*np.transpose(list(accumulate(motions, Pose.compose))))
+    return dataclasses.replace(log, odometry=odometry)
 
 
 def report(name: str, case: Case) -> None:
@@ -123,8 +129,8 @@ def report_saving(case: Case) -> None:
 
 
 if __name__ == "__main__":
-    lab = intel(Path(sys.argv[1]))
+    lab = split(*intel(Path(sys.argv[1])))
     report("Intel", lab)
     report_recovery(lab)
     report_saving(lab)
-    report("Freiburg 101", freiburg(Path(sys.argv[1])))
+    report("Freiburg 101", split(*freiburg(Path(sys.argv[1]))))

@@ -10,7 +10,7 @@ from ..world_models.planar.sensor import Quality, quality_of
 
 DRIVING_KEYS = {"↑ ↓": "drive", "← →": "turn"}
 
-_LOWEST, _HIGHEST = np.array(quality_of(0.015, 0.005)), np.array(quality_of(1.0, 0.95))
+_LOWEST, _HIGHEST = np.array(quality_of(0.01, 0.005)), np.array(quality_of(1.0, 0.95))
 _BINS = (48, 96)
 
 

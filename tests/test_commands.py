@@ -12,9 +12,10 @@ from PIL import Image
 from test_planar import cut_against_walls, outline
 
 from beliefgym.cli.main import main
-from beliefgym.envs.planar.rosmap import write_map
+from beliefgym.envs.planar.rosmap import read_map, write_map
 from beliefgym.world_models.planar.geometry import Pose, wrap_angle
 from beliefgym.world_models.planar.plan import FloorPlan
+from beliefgym.world_models.trees import take
 
 
 @pytest.fixture(autouse=True)
@@ -136,6 +137,8 @@ def test_a_network_trained_for_a_map_runs_on_that_map():
         ("train localize --agent bayes", "agent to train"),
         ("play localize --agent bayes --record a.avi", "'.avi'"),
         ("play tiger", "has no viewer"),
+        ("infer slam gone.log", "gone.log"),
+        ("infer slam gone.log --resolution 0", "resolution must be"),
         ("infer localize gone.log --map gone.yaml", "gone.yaml"),
     ],
 )
@@ -204,3 +207,29 @@ def test_a_start_outside_the_map_is_refused(recorded_truth, capsys):
     with pytest.raises(SystemExit):
         main(["infer", "localize", "robot.log", "--map", "map.yaml", "--start", "0", "-1", "0"])
     assert "lies outside" in capsys.readouterr().err
+
+
+def test_infer_slam_finds_the_path_and_writes_a_map_that_localizes_the_same_log(recorded_truth):
+    main(["infer", "slam", "robot.log", "--out", "out"])
+    poses = pd.read_csv("out/poses.csv")
+    assert list(poses)[:7] == ["timestamp", "x", "y", "theta", "sd_x", "sd_y", "sd_theta"]
+    assert poses.loc[0, ["x", "y", "theta"]].tolist() == [7, -3, 1]
+    since_start = take(recorded_truth, 0).motion_to(recorded_truth)
+    truth = Pose(7.0, -3.0, 1.0).compose(since_start)
+    assert np.median(np.hypot(poses["x"] - truth.x, poses["y"] - truth.y)) < 0.02
+    plan = read_map(Path("out/map.yaml"))
+    assert plan.free_area == pytest.approx(50.5, rel=0.06)
+    assert set(np.unique(plan.cells)) == {-1, 0, 1}
+    assert Image.open("out/map.png").width > 500
+
+    main(["infer", "localize", "robot.log", "--map", "out/map.yaml", "--out", "again"])
+    again = pd.read_csv("again/poses.csv")
+    assert np.hypot(again["x"] - truth.x, again["y"] - truth.y).max() < 0.15
+
+
+@pytest.mark.parametrize("scans", [1, 2])
+def test_infer_slam_maps_what_a_robot_that_never_moves_can_see(recorded_truth, scans):
+    Path("robot.log").write_text(Path("robot.log").read_text().splitlines(keepends=True)[0] * scans)
+    main(["infer", "slam", "robot.log", "--out", "out"])
+    assert pd.read_csv("out/poses.csv")["x"].tolist() == [7] * scans
+    assert read_map(Path("out/map.yaml")).free_area > 10

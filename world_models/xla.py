@@ -19,10 +19,12 @@ def computed_once(compute: Callable[[], Tree]) -> Tree:
     Fusion does not cross a branch, and this one is not known to be taken until run time.
     """
 
-    def never() -> Tree:
-        return jax.tree.map(jnp.zeros_like, jax.eval_shape(compute))
+    traced_once = jax.jit(compute)
 
-    return jax.lax.cond(jax.lax.optimization_barrier(True), compute, never)
+    def never() -> Tree:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(traced_once))
+
+    return jax.lax.cond(jax.lax.optimization_barrier(True), traced_once, never)
 
 
 def in_one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:

@@ -15,11 +15,13 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ...world_models import Evidence
+from ...world_models.noise import uniforms
 from ...world_models.planar.geometry import Pose, wrap_angle
 from ...world_models.planar.grids import Grid
 from ...world_models.planar.lidar import Lidar
 from ...world_models.planar.mapping import cell_of
 from ...world_models.planar.sensor import Quality, QualityGaussian
+from ...world_models.planar.wheels import student_log_density, student_sample
 from ...world_models.slam.twists import apply, inverse
 from ...world_models.slam_room.building import CELL, PITCH
 from ...world_models.slam_room.chart import Chart, Outlook
@@ -185,8 +187,7 @@ class MappingNetwork(BeliefNetwork):
     def sample(self, key: PRNGKeyArray, memory: Memory, count: int) -> Site:
         pose_key, quality_key, site_key = jax.random.split(key, 3)
         scales, quality = self._spreads(memory.state)
-        errors = scales[:, None] * jax.random.logistic(pose_key, (3, count))
-        poses = Pose(*(jnp.stack(memory.pose)[:, None] + errors))
+        poses = student_sample(uniforms(pose_key, 5, (count,)), memory.pose, scales)
         qualities = quality.at(jax.random.normal(quality_key, (2, count)))
         outlook = self.decoder(memory.chart, memory.home)
         return memory.chart.sample_sites(site_key, outlook, poses, memory.pose, qualities)
@@ -206,18 +207,17 @@ class MappingNetwork(BeliefNetwork):
         of_map = jax.vmap(self._map_log_density)(*take((memories, sites), decoded))
         return of_robot.at[decoded].add(of_map * len(of_robot) / len(decoded))
 
-    def _spreads(self, state: Float[Array, " state"]) -> tuple[Float[Array, "3"], QualityGaussian]:
+    def _spreads(self, state: Float[Array, " state"]) -> tuple[Pose, QualityGaussian]:
         outputs = 2 * self.to_spreads(state)
         centre = Quality(outputs[3] - 3.2, outputs[4] - 3.5)
         spread = Quality(*(0.03 + jax.nn.softplus(outputs[5:] - 1)))
-        return _UNITS * (0.03 + jnp.exp(outputs[:3])), QualityGaussian(centre, spread)
+        return Pose(*_UNITS * (0.03 + jnp.exp(outputs[:3]))), QualityGaussian(centre, spread)
 
     def _robot_log_density(self, pose: Pose, state: Array, site: Site) -> Float[Array, ""]:
         scales, quality = self._spreads(state)
-        errors = jnp.stack(site.robot.pose) - jnp.stack(pose)
-        errors = errors.at[2].set(wrap_angle(errors[2]))
-        of_pose = jax.scipy.stats.logistic.logpdf(errors, scale=scales).sum()
-        return of_pose + quality.log_density(site.robot.quality)
+        x, y, theta = site.robot.pose
+        true = Pose(x, y, pose.theta + wrap_angle(theta - pose.theta))
+        return student_log_density(true, pose, scales) + quality.log_density(site.robot.quality)
 
     def _map_log_density(self, memory: Memory, site: Site) -> Float[Array, ""]:
         """Of the truth as it lies round the robot, wherever the robot itself turns out to be."""

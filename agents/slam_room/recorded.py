@@ -19,11 +19,12 @@ from ...world_models.planar.lidar import Lidar
 from ...world_models.planar.recorded import REAL_WHEELS
 from ...world_models.planar.sensor import Quality, QualityGaussian, SensorHealth, quality_of
 from ...world_models.slam.calibration import Calibration, calibrate
-from ...world_models.slam.filter import GROUP, Findings, SlamBelief, SlamFilter
+from ...world_models.slam.filter import Findings, SlamBelief, SlamFilter
 from ...world_models.slam.health import believed
 from ...world_models.slam.matching import Link, Matcher
+from ...world_models.slam.registration import GROUP
 from ...world_models.slam.smoothing import Edges, smooth, spreads
-from ...world_models.slam.surfaces import Surfaces
+from ...world_models.slam.surfaces import Surfaces, fit_surfaces
 from ...world_models.trees import bind, take
 from ..replay import Located, follow_in_chunks, in_chunks
 
@@ -67,7 +68,9 @@ def make_filter(angles: Float[np.ndarray, " beams"], keyframes: int = KEYFRAMES)
     lidar = Lidar(jnp.asarray(angles, jnp.float32), MAX_RANGE)
     matcher = Matcher(lidar, roughness=0.01, angular_noise=0.003, independent_beams=30.0)
     controller = Controller(tolerance=15.0, max_pause=0)
-    return SlamFilter(matcher, REAL_WHEELS, _LASER_HEALTH, controller, keyframes, link_share=0.5)
+    return SlamFilter(
+        matcher, REAL_WHEELS, _LASER_HEALTH, controller, link_share=0.5, slots=keyframes
+    )
 
 
 def map_log(
@@ -171,7 +174,7 @@ def _neighbours(poses: Pose) -> Int[np.ndarray, "scans neighbours"]:
 
 
 def _fit_all(slam: SlamFilter, chunk: tuple[Array, Array]) -> Surfaces:
-    return jax.lax.map(lambda scan: slam.surfaces(*scan), chunk)
+    return jax.lax.map(lambda scan: fit_surfaces(slam.matcher.lidar, *scan), chunk)
 
 
 def _rematch_all(

@@ -88,7 +88,7 @@ def draw_track(
     legend = figure.legend(loc="outside upper center", ncols=3, frameon=False)
     legend.get_lines()[0].set_markersize(8)
 
-    below.semilogy(np.hypot(spread.x, spread.y), color="#0072b2", linewidth=0.8)
+    below.semilogy(np.hypot(spread.x, spread.y).clip(0.001), color="#0072b2", linewidth=0.8)
     below.set(xlabel="scan", ylabel="spread (m)", ylim=(0.001, 30))
     below.set_yticks([0.01, 0.1, 1, 10], ["0.01", "0.1", "1", "10"])
     below.spines[["top", "right"]].set_visible(False)

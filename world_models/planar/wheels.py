@@ -36,18 +36,25 @@ class Wheels(Struct):
 
     def motion(self, uniform: Float[Array, "5 *batch"], odometry: Pose) -> Pose:
         """A sample of the motion, made from uniform random numbers."""
-        normal = to_normal(uniform[:3])
-        # A chi-squared of four degrees of freedom in closed form: `jax.random.t` has to loop.
-        spread = jax.lax.rsqrt(-0.5 * jnp.log(uniform[3] * uniform[4]))
-        parts = zip(self._centre(odometry), self.scales(odometry), normal, strict=True)
-        return Pose(*(centre + scale * spread * noise for centre, scale, noise in parts))
+        return student_sample(uniform, self._centre(odometry), self.scales(odometry))
 
     def log_density(self, motion: Pose, odometry: Pose) -> Float[Array, "*batch"]:
-        scales = self.scales(odometry)
-        parts = zip(motion, self._centre(odometry), scales, strict=True)
-        squared = sum(((value - centre) / scale) ** 2 for value, centre, scale in parts)
-        log_normaliser = math.lgamma(3.5) - 1.5 * math.log(4 * math.pi)
-        return log_normaliser - jnp.log(math.prod(scales)) - 3.5 * jnp.log(1 + squared / 4)
+        return student_log_density(motion, self._centre(odometry), self.scales(odometry))
 
     def _centre(self, odometry: Pose) -> Pose:
         return odometry._replace(theta=odometry.theta + self.veer * odometry.x)
+
+
+def student_sample(uniform: Float[Array, "5 *batch"], centre: Pose, scales: Pose) -> Pose:
+    """From a three-dimensional Student's t with four degrees of freedom."""
+    # A chi-squared of four degrees of freedom in closed form: `jax.random.t` has to loop.
+    spread = jax.lax.rsqrt(-0.5 * jnp.log(uniform[3] * uniform[4]))
+    parts = zip(centre, scales, to_normal(uniform[:3]), strict=True)
+    return Pose(*(middle + scale * spread * normal for middle, scale, normal in parts))
+
+
+def student_log_density(pose: Pose, centre: Pose, scales: Pose) -> Float[Array, "*batch"]:
+    parts = zip(pose, centre, scales, strict=True)
+    squared = sum(((value - middle) / scale) ** 2 for value, middle, scale in parts)
+    log_normaliser = math.lgamma(3.5) - 1.5 * math.log(4 * math.pi)
+    return log_normaliser - jnp.log(math.prod(scales)) - 3.5 * jnp.log(1 + squared / 4)

@@ -9,52 +9,36 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
-from scipy.stats import norm, qmc
 
 from ..inference.controller import Controller, Watch
 from ..planar.geometry import Pose
 from ..planar.sensor import Quality, SensorHealth
 from ..planar.wheels import Wheels
-from ..trees import Struct, select, static, take
-from .health import Reading, believed, first_qualities, next_qualities
+from ..trees import Struct, static, take
+from .health import believed, first_qualities, next_qualities
 from .keyframes import Keyframes
-from .matching import Fit, Link, Matcher, Returns
-from .surfaces import Surfaces, expected_ranges, fit_surfaces
-from .twists import (
-    Matrix,
-    Twist,
-    apply,
-    carried,
-    cholesky,
-    inverse,
-    nudged,
-    size_of,
-    squared_length,
-    twist_between,
-)
+from .matching import Link, Matcher, Returns
+from .registration import GROUP, SLIP, Group, is_true_loop, spread_over
+from .surfaces import Surfaces, fit_surfaces
+from .twists import Matrix, Twist, carried, inverse, nudged, size_of, squared_length, twist_between
 
-GROUP = 3
-"""How many keyframes a scan is matched against at once."""
+_SEARCHED_RETURNS, _SURVEYED_RETURNS = 64, 24
 
-_SEARCHED_RETURNS, _SURVEYED_RETURNS, _CHECKED_BEAMS = 64, 24, 64
-_USUAL_OVERLAP = 0.7
-_LOST_BELOW = 0.3
-_FAMILIAR = 0.65
-"""A scan with a smaller share of its returns on any one keyframe becomes a keyframe itself."""
-_TIED = 0.12
-"""The looseness in metres under which two keyframes are matched as one rigid map."""
-_USUAL_WILDNESS = 1.1
+# Shares of a scan's returns that lie on one keyframe's surfaces:
+_USUAL_SHARE = 0.7
+_FAMILIAR_SHARE = 0.65
+"""A scan with less becomes a keyframe itself."""
+_LOOP_SHARE = 0.3
+"""A keyframe that may have this much is tried as a loop."""
+_LOST_SHARE = 0.3
+
+# Factors on the variance of the wheels' error:
 _MEAN_WILDNESS = 2.0
-"""The variance of the wheels' Student's t, over the square of its scale."""
-_LOOP_OVERLAP, _LOOP_AGREEING, _LOOP_CONFLICT = 0.3, 0.35, 0.2
-_LOOP_MARGIN = 4.0
-"""The nats by which a loop's best match must beat any other, or it is left for a later scan."""
-_LOOP_GATE = 40.0
-_FAR, _FAR_AGREEING = 0.6, 0.5
-_SLIP = np.diag([0.25, 0.25, 0.2]).astype(np.float32) ** 2
-"""How widely the pose is searched for when odometry's own guess does not fit."""
+"""That of their Student's t."""
+_USUAL_WILDNESS = 1.1
+"""Steps that look wilder than this, one after another, mean a slippery floor."""
+_MOST_SLIPPERY = 25.0
 
 
 class SlamBelief(NamedTuple):
@@ -70,7 +54,7 @@ class SlamBelief(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What one scan showed, apart from the belief."""
+    """What one scan showed, apart from the belief. Tracked links come first, then a loop's."""
 
     numbers: Int[Array, " links"]
     """The scans that it was matched with; -1 for none."""
@@ -82,17 +66,23 @@ class Findings(NamedTuple):
 
     @classmethod
     def none(cls) -> Self:
-        zeros, links = jnp.zeros((3, 2 * GROUP), jnp.float32), jnp.full(2 * GROUP, -1, jnp.int32)
-        link = Link(Pose(*zeros), zeros * zeros[:, None], Fit(*zeros))
-        return cls(links, link, zeros[0, 0], jnp.zeros((), jnp.int32))
+        numbers = jnp.full(2 * GROUP, -1, jnp.int32)
+        return cls(numbers, Link.none(2 * GROUP), jnp.zeros(()), jnp.zeros((), jnp.int32))
 
 
-class _Group(NamedTuple):
-    slots: Int[Array, " group"]
-    """The anchor comes first."""
-    is_real: Bool[Array, " group"]
-    scans: Surfaces
-    views: Pose
+class _Scan(NamedTuple):
+    returns: Returns
+    searched: Returns
+    """Fewer of them."""
+    overlap: Float[Array, " slots"]
+    """The share that may lie on each keyframe's surfaces."""
+    appeal: Float[Array, " slots"]
+
+
+class _Match(NamedTuple):
+    group: Group
+    links: Link
+    climbs: Int[Array, ""]
 
 
 class SlamFilter(Struct):
@@ -100,6 +90,8 @@ class SlamFilter(Struct):
     wheels: Wheels
     health: SensorHealth
     controller: Controller
+    link_share: float
+    """The share of its information that a link is credited with: links of one scan share noise."""
     slots: int = static()
     """The most keyframes that are kept. Time and memory a scan go with its square."""
     starts: int = static(default=4)
@@ -108,17 +100,12 @@ class SlamFilter(Struct):
     """Climbs to close a loop, or when the controller raises an alarm."""
     spacing: float = 1.0
     """Metres between keyframes, in which turning counts too."""
-    link_share: float = 1.0
-    """The share of its information that a link is credited with: links of one scan share noise."""
 
     def start(self, key: PRNGKeyArray, pose: Pose, ranges: Float[Array, " beams"]) -> SlamBelief:
-        qualities = first_qualities(key, self.health)
-        scan = self.surfaces(ranges, believed(qualities).noise)
-        zero = jnp.zeros((), jnp.int32)
-        keyframes = Keyframes.empty(self.slots, pose, scan).added(scan, zero)
-        return SlamBelief(
-            keyframes, qualities, zero + 1, zero + 1.0, self.controller.start(), zero + 1
-        )
+        qualities, one = first_qualities(key, self.health), jnp.ones((), jnp.int32)
+        surfaces = fit_surfaces(self.matcher.lidar, ranges, believed(qualities).noise)
+        keyframes = Keyframes.first(self.slots, pose, surfaces)
+        return SlamBelief(keyframes, qualities, one, jnp.ones(()), self.controller.start(), one)
 
     def update(
         self,
@@ -133,180 +120,116 @@ class SlamFilter(Struct):
 
         A robot that `may_be_stopped` has either made the counted motion or only turned.
         """
-        quality = believed(belief.qualities)
-        scan = self.surfaces(ranges, quality.noise)
-        everything, some, few = (
-            self.matcher.returns(scan, quality.noise, most)
-            for most in (len(ranges), _SEARCHED_RETURNS, _SURVEYED_RETURNS)
-        )
-        noise = belief.slipperiness * jnp.diag(jnp.stack(self.wheels.scales(odometry)) ** 2)
-        forward, left = (may_be_stopped * part / 2 for part in odometry[:2])
-        odometry = Pose(odometry.x - forward, odometry.y - left, odometry.theta)
-        either_way = carried(jnp.stack([forward, left, 0.0]), Pose(0.0, 0.0, odometry.theta))
-        noise += either_way[:, None] * either_way
-        keyframes = belief.keyframes
-        ahead = keyframes._replace(views=keyframes.views.compose(odometry))
-        looseness = keyframes.looseness()
-        is_tied = keyframes.is_used & (keyframes.looseness(belief.anchor) < _TIED)
-        overlap = self.matcher.overlap(few, keyframes.scans, ahead.views, 0.4 + 2 * looseness)
-        appeal = overlap - 0.03 * _remoteness(ahead.views)
+        lidar, noise = self.matcher.lidar, believed(belief.qualities).noise
+        surfaces = fit_surfaces(lidar, ranges, noise)
+        motion, spread = self._expected_motion(odometry, belief.slipperiness, may_be_stopped)
+        first = jnp.zeros(3) if guess is None else twist_between(motion, guess)
+        scan = self._survey(belief.keyframes, motion, surfaces, noise)
 
-        group = _group(ahead, jnp.argmax(jnp.where(is_tied, appeal, -jnp.inf)), appeal)
-        prior = noise + keyframes.marginals[..., group.slots[0]]
-        first = jnp.zeros(3) if guess is None else twist_between(odometry, guess)
-        hoped = jnp.maximum(overlap[group.slots[0]], _USUAL_OVERLAP)
-        twist, watch, climbs = self._track(belief.watch, some, group, prior, first, hoped)
-        tracked = self._links(everything, group, twist)
-        # Wheels' errors have heavy tails: a step that turned out far off was one of the wild ones.
-        wildness = (4 + squared_length(inverse(prior), twist)) / 7
-        slipperiness = belief.slipperiness * (jnp.minimum(wildness, 4.0) / _USUAL_WILDNESS) ** 0.2
-        # So was a step after which nothing fits, in all likelihood. That leaves room to recover.
-        is_lost = tracked.fit.agreeing.max() < _LOST_BELOW
-        noise = jnp.maximum(wildness, _MEAN_WILDNESS) * noise + is_lost * _SLIP / 4
-        keyframes = keyframes.moved(odometry, noise)
-        keyframes = keyframes.linked(group.slots, tracked)
-
-        appeal = appeal.at[group.slots].set(jnp.where(group.is_real, -jnp.inf, appeal[group.slots]))
-        is_candidate = (
-            keyframes.is_used & ~is_tied & (overlap > _LOOP_OVERLAP) & (appeal > -jnp.inf)
-        )
-        keyframes, loop_slots, closed, loop_climbs = self._close_loop(
-            keyframes, everything, some, appeal, is_candidate
-        )
-
-        anchor_view = take(tracked.view, 0)
-        reading = self._reading(take(group.scans, 0), anchor_view, ranges)
+        belief, tracked = self._track(belief, scan, motion, spread, first)
+        keyframes, looped = self._close_loop(belief, scan, tracked.group)
+        anchor_scan, anchor_view = take((tracked.group.scans, tracked.links.view), 0)
         qualities, log_evidence = next_qualities(
-            key, self.health, self.matcher.lidar, belief.qualities, reading
-        )
-        links = jax.tree.map(lambda a, b: jnp.concatenate([a, b], -1), tracked, closed)
-        is_linked = links.information[2, 2] > 0
-        numbers = keyframes.numbers[jnp.concatenate([group.slots, loop_slots])]
-        findings = Findings(
-            jnp.where(is_linked, numbers, -1), links, log_evidence, climbs + loop_climbs
+            key, self.health, lidar, belief.qualities, anchor_scan, anchor_view, ranges
         )
 
-        is_known = keyframes.is_used & (keyframes.looseness() < _TIED)
-        nearest = jnp.where(is_known, _remoteness(keyframes.views), jnp.inf).min()
-        is_new = (nearest > self.spacing) | (tracked.fit.agreeing.max() < _FAMILIAR)
-        keyframes = jax.lax.cond(
-            is_new, lambda: keyframes.added(scan, belief.scans), lambda: keyframes
+        links = jax.tree.map(lambda a, b: jnp.concatenate([a, b], -1), tracked.links, looped.links)
+        numbers = keyframes.numbers[jnp.concatenate([tracked.group.slots, looped.group.slots])]
+        numbers = jnp.where(links.information[2, 2] > 0, numbers, -1)
+        findings = Findings(numbers, links, log_evidence, tracked.climbs + looped.climbs)
+
+        nearest = size_of(jnp.stack(keyframes.views)).min(where=keyframes.are_tied(), initial=1e9)
+        is_new = (nearest > self.spacing) | (tracked.links.fit.agreeing.max() < _FAMILIAR_SHARE)
+        keyframes, anchor = jax.lax.cond(
+            is_new,
+            lambda: keyframes.added(surfaces, belief.scans),
+            lambda: (keyframes, tracked.group.slots[0]),
         )
-        anchor = jnp.where(is_new, jnp.argmax(keyframes.numbers), group.slots[0])
-        return SlamBelief(
-            keyframes, qualities, anchor, slipperiness.clip(1.0, 25.0), watch, belief.scans + 1
-        ), findings
+        changes = {"keyframes": keyframes, "qualities": qualities, "anchor": anchor}
+        return belief._replace(**changes, scans=belief.scans + 1), findings
 
-    def surfaces(self, ranges: Float[Array, " beams"], noise: Float[Array, ""]) -> Surfaces:
-        return fit_surfaces(self.matcher.lidar, ranges, noise)
+    def _expected_motion(
+        self, odometry: Pose, slipperiness: Array, may_be_stopped: Array | bool
+    ) -> tuple[Pose, Matrix]:
+        """The centre of the motion's distribution, and the square of its scale."""
+        forward, left = (may_be_stopped * part / 2 for part in odometry[:2])
+        either_way = carried(jnp.stack([forward, left, 0.0]), Pose(0.0, 0.0, odometry.theta))
+        spread = slipperiness * jnp.diag(jnp.stack(self.wheels.scales(odometry)) ** 2)
+        motion = Pose(odometry.x - forward, odometry.y - left, odometry.theta)
+        return motion, spread + either_way[:, None] * either_way
 
-    def _reading(self, scan: Surfaces, view: Pose, ranges: Float[Array, " beams"]) -> Reading:
-        lidar, beams = self.matcher.lidar, slice(None, None, -(-len(ranges) // _CHECKED_BEAMS))
-        return Reading(ranges[beams], expected_ranges(lidar, scan, view, lidar.angles[beams]))
+    def _survey(
+        self, keyframes: Keyframes, motion: Pose, surfaces: Surfaces, noise: Array
+    ) -> _Scan:
+        returns, searched, surveyed = (
+            self.matcher.returns(surfaces, noise, most)
+            for most in (len(surfaces.ranges), _SEARCHED_RETURNS, _SURVEYED_RETURNS)
+        )
+        views, slack = keyframes.views.compose(motion), 0.4 + 2 * keyframes.looseness()
+        overlap = self.matcher.overlap(surveyed, keyframes.scans, views, slack)
+        return _Scan(returns, searched, overlap, overlap - 0.03 * size_of(jnp.stack(views)))
 
     def _track(
-        self,
-        watch: Watch,
-        returns: Returns,
-        group: _Group,
-        prior: Matrix,
-        first: Twist,
-        hoped: Float[Array, ""],
-    ) -> tuple[Twist, Watch, Int[Array, ""]]:
-        """The odometry's error. If the scan fits badly there, it is searched for far more widely.
+        self, belief: SlamBelief, scan: _Scan, motion: Pose, spread: Matrix, first: Twist
+    ) -> tuple[SlamBelief, _Match]:
+        """Find the odometry's error. If the scan fits badly there, search far more widely."""
+        keyframes, matcher = belief.keyframes, self.matcher
+        group = Group.choose(keyframes, scan.appeal, keyframes.are_tied(belief.anchor))
+        group = group._replace(views=group.views.compose(motion))
+        prior = spread + keyframes.marginals[..., group.slots[0]]
+        starts = spread_over(prior, self.starts, first)
+        twist = group.climb(matcher, scan.searched, starts, prior, 3 * prior).best
 
-        `hoped` is the share of the returns that should lie on the anchor's surfaces.
-        """
-        starts = _spread_over(prior, self.starts).at[:, 0].set(first)
-        twists, scores = self._climb(returns, group, starts, prior, 3 * prior, steps=5)
-        twist = twists[:, jnp.argmax(scores)]
-
-        scan, view = take((group.scans, nudged(group.views, twist[:, None])), slice(1))
-        shortfall = self.matcher.shortfall(returns, scan, view, hoped)[0]
-        watch, is_alarm = self.controller.watch(watch, shortfall)
+        hoped = jnp.maximum(scan.overlap[group.slots[0]], _USUAL_SHARE)
+        anchor = take((group.scans, nudged(group.views, twist[:, None])), slice(1))
+        shortfall = matcher.shortfall(scan.searched, *anchor, hoped)[0]
+        watch, is_alarm = self.controller.watch(belief.watch, shortfall)
 
         def search() -> Twist:
-            starts = _spread_over(prior + _SLIP, self.wide_starts).at[:, 0].set(twist)
-            twists, scores = self._climb(returns, group, starts, prior, _SLIP / 4, steps=7)
-            return twists[:, jnp.argmax(scores)]
+            starts = spread_over(prior + SLIP, self.wide_starts, twist)
+            return group.climb(matcher, scan.searched, starts, prior, SLIP / 4).best
 
         twist = jax.lax.cond(is_alarm, search, lambda: twist)
-        return twist, watch, self.starts + is_alarm * self.wide_starts
+        links = group.links(matcher, scan.returns, twist)
+
+        # The wheels' errors have heavy tails. A step that turned out far off was a wild one, and so,
+        # most likely, was one after which nothing fits. Saying so leaves room to recover.
+        wildness = (4 + squared_length(inverse(prior), twist)) / 7
+        is_lost = links.fit.agreeing.max() < _LOST_SHARE
+        spread = jnp.maximum(wildness, _MEAN_WILDNESS) * spread + is_lost * SLIP / 4
+        slipperiness = belief.slipperiness * (jnp.minimum(wildness, 4.0) / _USUAL_WILDNESS) ** 0.2
+        belief = belief._replace(
+            keyframes=keyframes.moved(motion, spread).linked(group.slots, links, self.link_share),
+            slipperiness=slipperiness.clip(1.0, _MOST_SLIPPERY),
+            watch=watch,
+        )
+        return belief, _Match(group, links, self.starts + is_alarm * self.wide_starts)
 
     def _close_loop(
-        self,
-        keyframes: Keyframes,
-        everything: Returns,
-        some: Returns,
-        appeal: Float[Array, " slots"],
-        is_candidate: Bool[Array, " slots"],
-    ) -> tuple[Keyframes, Int[Array, " group"], Link, Int[Array, ""]]:
-        group = _group(keyframes, jnp.argmax(jnp.where(is_candidate, appeal, -jnp.inf)), appeal)
-        prior = keyframes.marginals[..., group.slots[0]]
+        self, belief: SlamBelief, scan: _Scan, tracked: Group
+    ) -> tuple[Keyframes, _Match]:
+        keyframes = belief.keyframes
+        is_untracked = keyframes.is_used.at[tracked.slots].min(~tracked.is_real)
+        is_candidate = (
+            is_untracked & ~keyframes.are_tied(belief.anchor) & (scan.overlap > _LOOP_SHARE)
+        )
+        group = Group.choose(
+            keyframes, jnp.where(is_untracked, scan.appeal, -jnp.inf), is_candidate
+        )
+        prior, looseness = keyframes.marginals[..., group.slots[0]], keyframes.looseness()
 
         def match() -> Link:
-            wide = 2 * prior + _SLIP / 16
-            starts = _spread_over(wide, self.wide_starts)
-            twists, scores = self._climb(some, group, starts, prior, wide / 4, steps=7)
-            twist = twists[:, jnp.argmax(scores)]
-            links = self._links(everything, group, twist)
+            wide = 2 * prior + SLIP / 16
+            starts = spread_over(wide, self.wide_starts, jnp.zeros(3))
+            modes = group.climb(self.matcher, scan.searched, starts, prior, wide / 4)
+            links = group.links(self.matcher, scan.returns, modes.best)
+            is_true = is_true_loop(modes, links, prior, looseness[group.slots[0]])
+            return links._replace(information=is_true * links.information)
 
-            apart = twists - twist[:, None]
-            sharpness = links.information.mean(-1, keepdims=True)
-            is_other = (squared_length(sharpness, apart) > 50) & (size_of(apart) > 0.2)
-            is_clear = scores.max() > jnp.where(is_other, scores, 0.0).max() + _LOOP_MARGIN
-            fit = take(links.fit, jnp.argmax(links.fit.log_odds))
-            # Any wall fits any other, so the less is known beforehand, the more a match must show.
-            is_far = keyframes.looseness()[group.slots[0]] > _FAR
-            is_fixed = jnp.trace(inverse(sharpness[..., 0])[:2, :2]) < _TIED**2
-            is_sound = (
-                is_clear
-                & (fit.agreeing > _LOOP_AGREEING)
-                & (~is_far | (is_fixed & (fit.agreeing > _FAR_AGREEING)))
-                & (fit.conflicting < _LOOP_CONFLICT * fit.agreeing)
-                & (squared_length(inverse(prior + _SLIP / 64), twist) < _LOOP_GATE)
-            )
-            return links._replace(information=is_sound * links.information)
-
-        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(match))
-        links = jax.lax.cond(is_candidate.any(), match, lambda: nothing)
+        links = jax.lax.cond(is_candidate.any(), match, lambda: Link.none(GROUP))
         keyframes = jax.lax.cond(
-            links.information.any(), lambda: keyframes.linked(group.slots, links), lambda: keyframes
+            links.information.any(),
+            lambda: keyframes.linked(group.slots, links, self.link_share),
+            lambda: keyframes,
         )
-        return keyframes, group.slots, links, is_candidate.any() * self.wide_starts
-
-    def _climb(
-        self, returns: Returns, group: _Group, starts: Twist, prior: Matrix, gap: Matrix, steps: int
-    ) -> tuple[Twist, Float[Array, " starts"]]:
-        """`gap` is the covariance of how far a start may be from the mode that it is to find."""
-        blur = jnp.sqrt(jnp.stack([(gap[0, 0] + gap[1, 1]) / 2, gap[2, 2]]))
-        say = group.is_real / group.is_real.sum()
-        return self.matcher.climb(
-            returns, group.scans, group.views, say, starts, inverse(prior), blur, steps
-        )
-
-    def _links(self, returns: Returns, group: _Group, twist: Twist) -> Link:
-        links = self.matcher.link(returns, group.scans, nudged(group.views, twist[:, None]))
-        is_sound = group.is_real & links.is_sound
-        return links._replace(
-            information=select(is_sound[None, None], self.link_share * links.information, 0.0)
-        )
-
-
-def _group(keyframes: Keyframes, anchor: Int[Array, ""], appeal: Float[Array, " slots"]) -> _Group:
-    """The anchor, and the most appealing of the keyframes that are tied to it."""
-    is_tied = keyframes.is_used & (keyframes.looseness(anchor) < _TIED)
-    appeal, slots = jax.lax.top_k(jnp.where(is_tied, appeal, -jnp.inf).at[anchor].set(9.0), GROUP)
-    return _Group(slots, jnp.isfinite(appeal), *take((keyframes.scans, keyframes.views), slots))
-
-
-def _remoteness(views: Pose) -> Float[Array, " slots"]:
-    return size_of(jnp.stack(views))
-
-
-def _spread_over(covariance: Matrix, count: int) -> Float[Array, "3 count"]:
-    """Evenly spread points of a Gaussian, the first at its centre."""
-    even = qmc.Halton(3, scramble=False).random(count)
-    even[0] = 0.5
-    normal = 1.3 * norm.ppf(even[:, ::-1]).T.astype(np.float32)
-    return apply(cholesky(covariance)[..., None], normal)
+        return keyframes, _Match(group, links, is_candidate.any() * self.wide_starts)

@@ -1,7 +1,6 @@
 """The lidar's noise and share of outliers, inferred from how its ranges fit the map so far."""
 
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,22 +8,20 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..inference.particles import normalise, pick
 from ..noise import to_normal, uniforms
+from ..planar.geometry import Pose
 from ..planar.lidar import Lidar
+from ..planar.raycast import FAR
 from ..planar.robot import log_chance
 from ..planar.sensor import Quality, SensorHealth
 from ..trees import take
+from .surfaces import Surfaces, expected_ranges
 
 SAMPLES = 128
+_MOST_BEAMS = 64
 _TRIED_RENEWALS = 0.1
 """The share of the samples that try a renewed sensor at each step, however rare that is."""
 _MAP_NOISE = math.log(1.15)
 """Surfaces were fitted to noisy ranges too, so misses are this much wider than the noise."""
-
-
-class Reading(NamedTuple):
-    ranges: Float[Array, " beams"]
-    expected: Float[Array, " beams"]
-    """Infinite for a beam of which the map says nothing."""
 
 
 def first_qualities(key: PRNGKeyArray, health: SensorHealth) -> Quality:
@@ -36,26 +33,27 @@ def believed(qualities: Quality) -> Quality:
 
 
 def next_qualities(
-    key: PRNGKeyArray, health: SensorHealth, lidar: Lidar, qualities: Quality, reading: Reading
+    key: PRNGKeyArray,
+    health: SensorHealth,
+    lidar: Lidar,
+    qualities: Quality,
+    known: Surfaces,
+    view: Pose,
+    ranges: Float[Array, " beams"],
 ) -> tuple[Quality, Float[Array, ""]]:
-    """One step of a particle filter, and the log-evidence of the reading."""
+    """One step of a particle filter, on ranges read at `view`; and their log-evidence."""
     move_key, pick_key = jax.random.split(key)
     uniform = uniforms(move_key, 3, (SAMPLES,))
     is_renewed = uniform[0] < _TRIED_RENEWALS
     qualities = health.after(qualities, is_renewed).at(to_normal(uniform[1:]))
+
+    beams = slice(None, None, math.ceil(len(ranges) / _MOST_BEAMS))
+    expected = expected_ranges(lidar, known, view, lidar.angles[beams])[:, None]
+    as_seen = qualities._replace(log_noise=qualities.log_noise + _MAP_NOISE)
+    log_densities = lidar.log_densities(ranges[beams], jnp.minimum(expected, FAR), as_seen)
     log_weights, log_total = normalise(
-        _log_likelihood(lidar, reading, qualities)
+        log_densities.sum(0, where=jnp.isfinite(expected))
         + log_chance(is_renewed, health.renewal_rate)
         - log_chance(is_renewed, _TRIED_RENEWALS)
     )
     return take(qualities, pick(pick_key, log_weights, SAMPLES)), log_total - math.log(SAMPLES)
-
-
-def _log_likelihood(lidar: Lidar, reading: Reading, quality: Quality) -> Float[Array, "*batch"]:
-    shape = (-1, *[1] * jnp.ndim(quality.log_noise))
-    is_foretold = jnp.isfinite(reading.expected)
-    expected = jnp.where(is_foretold, reading.expected, 0.0).reshape(shape)
-    as_seen = quality._replace(log_noise=quality.log_noise + _MAP_NOISE)
-    return lidar.log_densities(reading.ranges, expected, as_seen).sum(
-        0, where=is_foretold.reshape(shape)
-    )

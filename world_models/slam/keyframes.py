@@ -22,6 +22,8 @@ from .twists import Matrix, carried, cholesky, nudged, twist_between
 
 ORIGIN = 0
 """The slot of the map's own frame. It has no scan."""
+TIED = 0.12
+"""The looseness in metres under which two keyframes are matched as one rigid map."""
 
 _LEVER = 3.0
 """Metres: about how far off the walls are on which an error in heading shows."""
@@ -38,12 +40,13 @@ class Keyframes(NamedTuple):
     """Which scan each slot holds, counting from zero; -1 for none."""
 
     @classmethod
-    def empty(cls, slots: int, start: Pose, like: Surfaces) -> Self:
+    def first(cls, slots: int, start: Pose, scan: Surfaces) -> Self:
+        """The map's frame, and in the next slot one scan taken at `start`."""
         return cls(
-            Pose(*(jnp.full(slots, part, jnp.float32) for part in start)),
-            jnp.zeros((3, slots, 3, slots), jnp.float32),
-            repeat(jax.tree.map(jnp.zeros_like, like), slots),
-            jnp.full(slots, -1, jnp.int32),
+            Pose(*(jnp.zeros(slots).at[ORIGIN].set(part) for part in start)),
+            jnp.zeros((3, slots, 3, slots)),
+            repeat(scan, slots),
+            jnp.full(slots, -1, jnp.int32).at[ORIGIN + 1].set(0),
         )
 
     @property
@@ -72,6 +75,9 @@ class Keyframes(NamedTuple):
             variances += variances[:, slot, None] - 2 * shared
         return jnp.sqrt(jnp.maximum(variances[0] + variances[1] + _LEVER**2 * variances[2], 0.0))
 
+    def are_tied(self, slot: Int[Array, ""] | None = None) -> Bool[Array, " slots"]:
+        return self.is_used & (self.looseness(slot) < TIED)
+
     def errors(
         self, slots: Int[Array, " chosen"], normal: Float[Array, "3*chosen samples"]
     ) -> Float[Array, "3 chosen samples"]:
@@ -88,10 +94,10 @@ class Keyframes(NamedTuple):
             views=self.views.compose(motion), covariance=both + noise[:, None, :, None]
         )
 
-    def linked(self, slots: Int[Array, " links"], links: Link) -> Self:
-        """The Kalman update, in a square-root form that takes singular information."""
+    def linked(self, slots: Int[Array, " links"], links: Link, share: float) -> Self:
+        """The Kalman update by a share of the links' information, which may be singular."""
         size, count = self.numbers.size, len(slots)
-        roots = cholesky(links.information)
+        roots = cholesky(share * links.information)
         rows = jnp.einsum("abl,alcs->blcs", roots, self.covariance[:, slots], precision="highest")
         among = jnp.einsum("blcm,cdm->bldm", rows[..., slots], roots, precision="highest")
         among = among.reshape(3 * count, -1)
@@ -107,16 +113,17 @@ class Keyframes(NamedTuple):
         learnt = learnt.reshape(self.covariance.shape)
         return self._replace(views=nudged(self.views, twists), covariance=self.covariance - learnt)
 
-    def added(self, scan: Surfaces, number: Int[Array, ""]) -> Self:
-        """With a keyframe where the robot is now. If no slot is free, the least needed goes."""
+    def added(self, scan: Surfaces, number: Int[Array, ""]) -> tuple[Self, Int[Array, ""]]:
+        """With a keyframe where the robot is, and its slot. If none is free, one is given up."""
         is_free = ~self.is_used & (np.arange(self.numbers.size) != ORIGIN)
         slot = jax.lax.cond(is_free.any(), lambda: jnp.argmax(is_free), self._most_redundant)
-        return self._replace(
+        keyframes = self._replace(
             views=Pose(*(part.at[slot].set(0.0) for part in self.views)),
             covariance=self.covariance.at[:, slot].set(0.0).at[..., slot].set(0.0),
             scans=jax.tree.map(lambda kept, new: kept.at[slot].set(new), self.scans, scan),
             numbers=self.numbers.at[slot].set(number),
         )
+        return keyframes, slot.astype(jnp.int32)
 
     def _most_redundant(self) -> Int[Array, ""]:
         """The keyframe that has a newer one closest to it."""

@@ -6,7 +6,7 @@ that scan's sight. The first counts for the pose, the second against it, and the
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,8 @@ _CONFLICT_ODDS = 0.15
 """The same for one in space that was seen to be empty. People walk about, and doors open."""
 _ALIGNED = 0.7
 """The least cosine between the normals of two sightings of one surface."""
+_BLUR_SHARES = np.array([1.0, 0.6, 0.35, 0.2, 0.1, 0.0], np.float32)
+"""What is left of the first blur at each step of a climb."""
 _FACING = 0.45
 """The least cosine at which a surface is believed to face along a corridor, and not just noisy."""
 
@@ -58,6 +60,11 @@ class Link(NamedTuple):
     information: Matrix
     """About the error of `view`. Along a bare corridor it is nearly zero."""
     fit: Fit
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        zeros = jnp.zeros((3, count))
+        return cls(Pose(*zeros), jnp.zeros((3, 3, count)), Fit(*zeros))
 
     @property
     def is_sound(self) -> Bool[Array, "*batch"]:
@@ -112,6 +119,7 @@ class Matcher(Struct):
         beams = self._share_a_beam(returns) * returns.is_real.sum()
         return hoped * beams * (math.log(_ON_SURFACE_ODDS) - 1) - fit.log_odds
 
+    @jax.jit
     def climb(
         self,
         returns: Returns,
@@ -121,7 +129,6 @@ class Matcher(Struct):
         starts: Float[Array, "3 starts"],
         prior: Float[Array, "3 3"],
         blur: Float[Array, "2"],
-        steps: int,
     ) -> tuple[Twist, Float[Array, " starts"]]:
         """From each start, the nearest mode of one error that all the views share, and its score.
 
@@ -141,8 +148,7 @@ class Matcher(Struct):
             pull = _student_weight(prior[..., None], twists) * prior[..., None]
             return twists - apply(inverse(curvature + pull), slope + apply(pull, twists)), None
 
-        shares = np.append(np.geomspace(1.0, 0.1, steps - 1), 0.0).astype(np.float32)
-        twists, _ = jax.lax.scan(step, starts, shares)
+        twists, _ = jax.lax.scan(step, starts, _BLUR_SHARES)
         log_prior = -3.5 * jnp.log1p(squared_length(prior[..., None], twists) / 4)
         seen = sight(twists)
         on_surface, otherwise = self._odds(seen, seen.variance)
@@ -152,6 +158,7 @@ class Matcher(Struct):
         )
         return twists, self._share_a_beam(returns) * jnp.log(odds).sum(-1) + log_prior
 
+    @jax.jit
     def link(self, returns: Returns, scans: Surfaces, views: Pose, blur: float = 0.03) -> Link:
         """Refine each of several views on its own, from within about `blur` metres of its mode."""
         index = jnp.arange(len(views.x))
@@ -212,7 +219,7 @@ class Matcher(Struct):
 
 
 def _share(holds: Bool[Array, "*batch returns"], returns: Returns) -> Float[Array, "*batch"]:
-    return holds.sum(-1, dtype=jnp.float32) / jnp.maximum(returns.is_real.sum(), 1)
+    return holds.sum(-1, dtype=float) / jnp.maximum(returns.is_real.sum(), 1)
 
 
 def _student_weight(information: Matrix, twists: Twist) -> Float[Array, "*batch"]:
