@@ -39,4 +39,38 @@ SLAM_ROOM = World(
     infer={"slam": "beliefgym.training.studies.slam:InferSlam"},
 )
 
-BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM)
+FOOD_TRUCK = World(
+    name="food-truck",
+    gym_id="beliefgym/FoodTruck-v0",
+    summary="A hungry student decides whether a look round the building is worth the walk.",
+    options="beliefgym.envs.campus.options:CampusOptions",
+    task="beliefgym.envs.food_truck.task:make_task",
+    kit="beliefgym.agents.food_truck.kit:FoodTruckKit",
+    painter="beliefgym.envs.food_truck.painter:FoodTruckPainter",
+    viewer="beliefgym.demos.food_truck:FoodTruckViewer",
+    shifts={
+        "move": "each spot's truck changes about every 25 steps",
+        "wrong-prior": "the rumours are never true",
+        "fog": "a spot over three cells away is made out on only one look in seven",
+    },
+)
+
+FOOD_TRUCK_OBSERVER = World(
+    name="food-truck-observer",
+    gym_id="beliefgym/FoodTruckObserver-v0",
+    summary="Watch that student walk, work out what they want and believe, and order their lunch.",
+    options="beliefgym.envs.campus.options:ObserverOptions",
+    task="beliefgym.envs.food_truck_observer.task:make_task",
+    kit="beliefgym.agents.food_truck_observer.kit:ObserverKit",
+    painter="beliefgym.envs.food_truck_observer.painter:ObserverPainter",
+    viewer="beliefgym.demos.food_truck_observer:ObserverViewer",
+    shifts={
+        "distracted": "the student dawdles and strays",
+        "change-of-mind": "the student's taste changes about every 12 steps",
+        "larger-campus": "the campus is 16 cells a side",
+    },
+    infer={"mind": "beliefgym.training.studies.mind:InferMind"},
+    replicate={"food-trucks": "beliefgym.training.studies.food_trucks.study:ReplicateFoodTrucks"},
+)
+
+BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER)

@@ -46,6 +46,8 @@ class World:
     """The `Viewer` subclass that gives `play` its keys and draws the belief."""
     infer: Mapping[str, str] = field(default_factory=dict)
     """For each kind of `beliefgym infer`, the `Study` that runs it on a user's files."""
+    replicate: Mapping[str, str] = field(default_factory=dict)
+    """The same for each published study that `beliefgym replicate` can run."""
 
     @property
     def shift_names(self) -> tuple[str, ...]:

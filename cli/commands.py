@@ -113,15 +113,15 @@ class Play:
 
 
 @dataclass(frozen=True)
-class Infer:
+class RunStudy:
     out: Path | None = None
     """A new folder under runs/, if none is given."""
 
-    def run(self, kind: str, study: Any) -> None:
+    def run(self, name: str, study: Any) -> None:
         start_jax()
         from ..training.outputs import output_folder
 
-        folder = output_folder(self.out or dated_folder(f"infer-{kind}"), study.files)
+        folder = output_folder(self.out or dated_folder(name), study.files)
         with progress_bar() as on_progress, folder as out:
             summary = study.run(out, on_progress)
         console().print(*summary, f"Wrote {', '.join(study.files)} in {out}", sep="\n")
@@ -133,11 +133,12 @@ class List:
         for world in worlds():
             print(f"{world.name} ({world.gym_id})\n  {world.summary}")
             print(f"  agents: {', '.join(world.agents)}")
-            if world.infer:
-                print(f"  infer: {', '.join(world.infer)}")
+            for command, studies in (("infer", world.infer), ("replicate", world.replicate)):
+                if studies:
+                    print(f"  {command}: {', '.join(studies)}")
             print(
                 "  shifts:",
-                *(f"{name:14} {does}" for name, does in world.shifts.items()),
+                *(f"{name:15} {does}" for name, does in world.shifts.items()),
                 sep="\n    ",
             )
             print()

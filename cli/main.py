@@ -11,6 +11,7 @@ _COMMANDS = {
     "train": "Train a world's network on its own simulations, or resume a run.",
     "play": "Play a world, or watch an agent, with the belief drawn beside the truth.",
     "infer": "Run a world's model on your own recordings.",
+    "replicate": "Run a published study, and put our figures beside the paper's.",
     "list": "List the worlds, with their shifts, agents and studies.",
 }
 
@@ -42,7 +43,7 @@ def _run(arguments: list[str]) -> None:
 
 
 def _overview() -> str:
-    lines = [f"  {name:6} {summary}" for name, summary in _COMMANDS.items()]
+    lines = [f"  {name:9} {summary}" for name, summary in _COMMANDS.items()]
     return "\n".join(
         [
             "usage: beliefgym COMMAND [OPTIONS]\n",

@@ -9,14 +9,15 @@ import tyro
 from beliefgym import worlds
 from beliefgym.errors import require_choice
 
-from .commands import Bench, Infer, List, Play, Train
+from .commands import Bench, List, Play, RunStudy, Train
 
 _COMMANDS: dict[str, Any] = {"bench": Bench, "train": Train, "play": Play, "list": List}
+_STUDY_ARGUMENTS = {"infer": "FILE...", "replicate": "--data DIR"}
 
 
 def run_command(name: str, summary: str, arguments: list[str]) -> None:
-    if name == "infer":
-        _run_study(summary, arguments)
+    if name in _STUDY_ARGUMENTS:
+        _run_study(name, summary, arguments)
         return
     # The value of an option, as in `--out localize`, names no world.
     before = ["", *arguments]
@@ -33,16 +34,17 @@ def run_command(name: str, summary: str, arguments: list[str]) -> None:
         tyro.cli(_COMMANDS[name], prog=prog, args=arguments, description=summary).run({})
 
 
-def _run_study(summary: str, arguments: list[str]) -> None:
-    studies = {kind: target for world in worlds() for kind, target in world.infer.items()}
+def _run_study(name: str, summary: str, arguments: list[str]) -> None:
+    studies = {kind: target for world in worlds() for kind, target in getattr(world, name).items()}
     kind, *rest = arguments or ["--help"]
     if kind in ("-h", "--help"):
-        print(f"usage: beliefgym infer {{{','.join(studies)}}} FILE... [--out DIR]\n\n{summary}")
+        usage = f"beliefgym {name} {{{','.join(studies)}}} {_STUDY_ARGUMENTS[name]} [--out DIR]"
+        print(f"usage: {usage}\n\n{summary}")
         return
-    require_choice("kind of inference", kind, studies)
+    require_choice(f"study to {name}", kind, studies)
     study_class = resolve_name(studies[kind])
-    command, study = _parse(f"infer {kind}", study_class.__doc__, Infer, study_class, rest)
-    command.run(kind, study)
+    command, study = _parse(f"{name} {kind}", study_class.__doc__, RunStudy, study_class, rest)
+    command.run(f"{name}-{kind}", study)
 
 
 def _parse(

@@ -17,9 +17,8 @@ from .recording import Recording
 from .session import Session
 from .viewer import Scene, Viewer
 
-STEPS_A_SECOND = 10
 _BAR = 40
-_COMMON_KEYS = {"T": "hide the truth", "R": "new episode", "P": "pause", "Esc": "quit"}
+_COMMON_KEYS = {"T": "truth on or off", "R": "new episode", "P": "pause", "Esc": "quit"}
 
 
 @dataclass(frozen=True)
@@ -56,17 +55,18 @@ def play(plan: PlayPlan) -> Scene | None:
 class _Game:
     def __init__(self, plan: PlayPlan) -> None:
         self.plan = plan
-        self.recording = Recording(plan.record, STEPS_A_SECOND) if plan.record else None
         env = WorldEnv(plan.world, plan.shift, **plan.options)
         self.viewer: Viewer = env.world.load("viewer")(env.painter)
+        self.recording = Recording(plan.record, self.viewer.steps_a_second) if plan.record else None
         agent = make_agent(plan.agent or "bayes", env, plan.seed, weights=plan.weights)
-        self.session = Session(env, agent, self.viewer.samples)
+        self.session = Session(env, agent, self.viewer)
         self.scene: Scene | None = None
         self.picture = pygame.Surface((1236, 620))
         self.picture.fill(BACKDROP)
         write(self.picture, "Compiling…", 22, FAINT, center=self.picture.get_rect().center)
         self.seed, self.steps_taken = plan.seed, 0
-        self.shows_truth, self.is_paused = True, False
+        self.shows_truth = bool(plan.agent) or not self.viewer.hides_truth_from_players
+        self.is_paused = False
         self.held: set[int] = set()
         self.pressed: set[int] = set()
 
@@ -87,7 +87,7 @@ class _Game:
                         pending = None
                     elif not pending and time.monotonic() >= due:
                         pending = self._next(worker)
-                        due = time.monotonic() + bool(pending) / STEPS_A_SECOND
+                        due = time.monotonic() + bool(pending) / self.viewer.steps_a_second
                     window.show(self.picture)
             finally:
                 window.close()

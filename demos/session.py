@@ -6,14 +6,15 @@ import jax
 
 from ..agents import Agent
 from ..envs.single import WorldEnv
-from .viewer import Scene
+from .viewer import Scene, Viewer
 
 
 class Session:
     """The agent keeps its belief whether it or a person chooses the actions."""
 
-    def __init__(self, env: WorldEnv, agent: Agent, samples: int) -> None:
-        self.env, self.agent, self.samples = env, agent, samples
+    def __init__(self, env: WorldEnv, agent: Agent, viewer: Viewer) -> None:
+        self.env, self.agent, self.viewer = env, agent, viewer
+        self._notes: Any = None
         self._chosen: Any = None
 
     def reset(self, seed: int) -> Scene:
@@ -32,6 +33,8 @@ class Session:
         self, observation: Any, action: Any, step: int, total_reward: float, has_ended: bool
     ) -> Scene:
         self._chosen = self.agent.act(observation, action)
-        samples = None if self.agent.belief is None else self.agent.sample(self.samples)
+        samples = None if self.agent.belief is None else self.agent.sample(self.viewer.samples)
         state, belief = jax.device_get((self.env.episode.state, self.agent.belief))
-        return Scene(state, observation, samples, belief, step, total_reward, has_ended)
+        scene = Scene(state, observation, samples, belief, step, total_reward, has_ended)
+        self._notes = self.viewer.take_notes(scene, self._notes if step else None, action)
+        return scene._replace(notes=self._notes)

@@ -22,6 +22,8 @@ class Scene(NamedTuple):
     step: int
     total_reward: float
     has_ended: bool
+    notes: Any = None
+    """What the viewer has worked out for itself."""
 
 
 class Viewer:
@@ -29,6 +31,9 @@ class Viewer:
     """What to press and what it does, for the foot of the window."""
     samples: ClassVar[int] = 400
     """How many states of the belief to draw."""
+    steps_a_second: ClassVar[int] = 10
+    hides_truth_from_players: ClassVar[bool] = False
+    """Whether seeing it would leave a person nothing to find out."""
 
     def __init__(self, painter: Painter) -> None:
         self.painter = painter
@@ -36,6 +41,10 @@ class Viewer:
     def action(self, held: Set[int], pressed: Set[int]) -> Any | None:
         """The action for the keys that are down and those just struck, or `None` to wait."""
         raise NotImplementedError
+
+    def take_notes(self, scene: Scene, notes: Any, action: Any) -> Any:
+        """Work that follows the episode, such as a trail. At its start, the others are `None`."""
+        return None
 
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         """The truth beside the belief, on a surface whose size never changes."""

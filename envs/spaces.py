@@ -65,7 +65,7 @@ def cast_to_space(space: Space, value: Any) -> Any:
 def to_numpy(space: Space, value: Any) -> Any:
     """Writable NumPy copies with exactly the space's types."""
     if type(space) is spaces.Dict:
-        return {key: np.array(value[key], part.dtype) for key, part in space.spaces.items()}
+        return {key: to_numpy(part, value[key]) for key, part in space.spaces.items()}
     array = np.array(value, space.dtype)
     return array[()] if type(space) is spaces.Discrete else array
 

@@ -5,33 +5,42 @@ from functools import cached_property
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from beliefgym.errors import InputError, require_choice, require_integer, require_seed
 
 from ..world_models.noise import make_key
-from ..world_models.trees import bind, select, take
+from ..world_models.trees import bind, take
 from .adapter import RENDER_METADATA, Adapter
 from .episode import Episode, Timestep, advance, begin
 from .spaces import checked, to_numpy
 from .task import Observation, Task
 
 MAX_ENVS = 2**20
+_RESET_BATCHES = 32
 
 
-def _begin_all(task: Task, keys: PRNGKeyArray) -> tuple[Episode, Observation]:
-    return jax.vmap(begin, (None, 0))(task, keys)
+def _restart_slots(
+    task: Task, running: Any, keys: PRNGKeyArray, slots: Int[Array, " envs"], count: Int[Array, ""]
+) -> tuple[Episode, Observation]:
+    """Begin the first `count` of `slots` anew, a few at a time: a reset may cost many steps."""
+    batch = -(-len(slots) // _RESET_BATCHES)
+
+    def restart(turn: Array, running: Any) -> Any:
+        chosen = slots[jnp.minimum(turn * batch + jnp.arange(batch), count - 1)]
+        fresh = jax.vmap(begin, (None, 0))(task, keys[chosen])
+        return jax.tree.map(lambda old, new: old.at[chosen].set(new), running, fresh)
+
+    return jax.lax.fori_loop(0, -(-count // batch), restart, running)
 
 
 def _advance_all(task: Task, episodes: Episode, actions: Array) -> tuple[Episode, Timestep]:
     return jax.vmap(advance, (None, 0, 0))(task, episodes, actions)
-
-
-_select = jax.jit(select)
 
 
 class VectorWorldEnv(Adapter, VectorEnv):
@@ -73,8 +82,8 @@ class VectorWorldEnv(Adapter, VectorEnv):
         self._observations: Observation = None
 
     @cached_property
-    def _begin(self) -> Callable[..., Any]:
-        return bind(_begin_all, self.task)
+    def _restart_slots(self) -> Callable[..., Any]:
+        return bind(_restart_slots, self.task)
 
     @cached_property
     def _advance(self) -> Callable[..., Any]:
@@ -88,8 +97,11 @@ class VectorWorldEnv(Adapter, VectorEnv):
         mask = options.pop("reset_mask", None)
         self._refuse_reset_options(options)
         if mask is None:
-            self._running, self._observations = self._begin(self._keys(seed))
-            self._has_ended = np.zeros(self.num_envs, bool)
+            keys = self._keys(seed)
+            if self._running is None:
+                shapes = jax.eval_shape(jax.vmap(begin, (None, 0)), self.task, keys)
+                self._running, self._observations = jax.tree.map(jnp.zeros_like, shapes)
+            self._restart(np.ones(self.num_envs, bool), keys)
         elif np.shape(mask) == (self.num_envs,) and np.asarray(mask).dtype == bool:
             self._restart(np.asarray(mask), self._keys(seed))
         else:
@@ -140,7 +152,10 @@ class VectorWorldEnv(Adapter, VectorEnv):
 
     def _restart(self, mask: Bool[np.ndarray, " envs"], keys: PRNGKeyArray) -> None:
         running = self.episode, self._observations
-        self._running, self._observations = _select(mask, self._begin(keys), running)
+        slots = np.argsort(~mask, kind="stable").astype(np.int32)
+        self._running, self._observations = self._restart_slots(
+            running, keys, slots, np.int32(mask.sum())
+        )
         self._has_ended = self._has_ended & ~mask
 
     def _final_info(self, ended: Bool[np.ndarray, " envs"]) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def test_a_bare_corridor_says_nothing_of_the_place_along_it():
 
 @pytest.fixture(scope="module")
 def loop():
-    """Twelve noisy steps round a circle and one link back, with their posterior by a general solver."""
+    """Noisy steps round a circle and one link back, with their posterior by a general solver."""
     rng, count, scales = np.random.default_rng(0), 12, np.array([0.03, 0.02, 0.01])
     step = Pose(2.0, 0.5, 2 * np.pi / count)
     views = Pose(*np.vstack([rng.normal(step, scales / 2, (count - 1, 3)), [[0, 0, 0]]]).T)

@@ -109,7 +109,9 @@ def test_walls_move_once_and_never_onto_the_robot():
     steps = list(play(env, make_agent("bayes", env), 1))
     walls = np.array([site.walls for site, _ in steps])
     assert np.flatnonzero(np.diff(walls, axis=0).any((1, 2))).tolist() == [WALLS_MOVE_AT - 1]
-    assert not any(Grid(jnp.array(s.walls), CELL).at(*s.local_pose[:2]) for s, _ in steps[WALLS_MOVE_AT:][:3])
+    assert not any(
+        Grid(jnp.array(s.walls), CELL).at(*s.local_pose[:2]) for s, _ in steps[WALLS_MOVE_AT:][:3]
+    )
 
 
 def test_bayes_brings_the_goal_home_and_its_doubt_is_the_size_of_its_errors():

@@ -110,14 +110,16 @@ class Learner(Struct):
         return Progress(parameters, optimiser, average), score
 
     def _optimiser(self) -> optax.GradientTransformation:
-        total = self.plan.rounds * self.plan.batches_a_round
+        return make_optimiser(self.plan.learning_rate, self.plan.rounds * self.plan.batches_a_round)
 
-        def learning_rate(step: Any) -> Array:
-            rising, falling = (step + 1) / WARM_UP_SHARE, (total - step) / COOL_DOWN_SHARE
-            return self.plan.learning_rate * jnp.minimum(jnp.minimum(rising, falling) / total, 1.0)
 
-        # Three orthogonalising steps, not five: on a CPU, five cost half as much as the gradient.
-        muon = optax.contrib.muon(
-            learning_rate, ns_steps=3, beta=0.9, weight_decay=0.02, consistent_rms=0.2
-        )
-        return optax.chain(optax.clip_by_global_norm(1.0), muon)
+def make_optimiser(full_rate: float, steps: int) -> optax.GradientTransformation:
+    def learning_rate(step: Any) -> Array:
+        rising, falling = (step + 1) / WARM_UP_SHARE, (steps - step) / COOL_DOWN_SHARE
+        return full_rate * jnp.minimum(jnp.minimum(rising, falling) / steps, 1.0)
+
+    # Three orthogonalising steps, not five: on a CPU, five cost half as much as the gradient.
+    muon = optax.contrib.muon(
+        learning_rate, ns_steps=3, beta=0.9, weight_decay=0.02, consistent_rms=0.2
+    )
+    return optax.chain(optax.clip_by_global_norm(1.0), muon)

@@ -23,13 +23,13 @@ class SlamRoomKit(AgentKit):
     task: SlamRoomTask
     shipped_weights = Path(__file__).with_name(FILE_NAME)
     training = TrainingPlan(
-        rounds=400,
+        rounds=260,
         episodes=16,
         steps=144,
         firsts=0,
         batch=4,
-        passes=4,
-        learning_rate=4e-3,
+        passes=6,
+        learning_rate=1e-2,
         planner_samples=16,
         held_out_episodes=8,
     )

@@ -58,7 +58,7 @@ class ScanMatcher(nnx.Module):
 
     def __init__(self, lidar: Lidar, rngs: nnx.Rngs) -> None:
         self.angles, self.max_range = tuple(np.asarray(lidar.angles).tolist()), lidar.max_range
-        self.first = nnx.Linear(4 * 9 + 3 * len(_BESIDE) + 5, _WIDTH, rngs=rngs)
+        self.first = nnx.Linear(4 * 9 + 3 * len(_BESIDE) + 7, _WIDTH, rngs=rngs)
         self.second = nnx.Linear(_WIDTH, _WIDTH, rngs=rngs)
         self.to_votes = nnx.Linear(_WIDTH, 6, kernel_init=nnx.initializers.normal(0.01), rngs=rngs)
         self.to_trust = nnx.Linear(3, 3, kernel_init=nnx.initializers.zeros, rngs=rngs)
@@ -75,8 +75,10 @@ class ScanMatcher(nnx.Module):
         ends, middle = jnp.stack(ahead[:2])[:, None] + arms, CELL * len(chart.hits) / 2
         # The site's outer walls are in a known place, which can check the drift.
         past_rim = jnp.sign(ends - middle) * jnp.clip(abs(ends - middle) - middle + 1.5, 0.0, 2.0)
+        around, pull = _around(chart, ends)
         features = [
-            *_around(chart, ends),
+            *around,
+            pull / _UNITS[0],
             past_rim,
             *_beside(arms, is_return),
             along,
@@ -87,14 +89,15 @@ class ScanMatcher(nnx.Module):
 
         # Votes on x, on y and on the heading, each with its weight, in `_UNITS`.
         votes, weights = jnp.split(self.to_votes(hidden).T, 2)
-        weights = is_return * jnp.exp(2 * weights.clip(-4, 2) - 3)
+        votes = (2 * votes).at[:2].add(pull / _UNITS[0])
+        weights = is_return * jnp.exp(5 * jnp.tanh(weights / 2) - 2)
         one, zero, (arm_x, arm_y) = jnp.ones_like(ranges), jnp.zeros_like(ranges), arms / 2
         slopes = jnp.array([[one, zero, zero], [zero, one, zero], [-arm_y, arm_x, one]])
         motion = wheels_motion(evidence)
         effort = jnp.stack([abs(motion.x), abs(motion.theta), evidence.reading.bumper])
         curvature = (slopes[:, None] * slopes * weights).sum((2, 3))
         covariance = inverse(curvature + jnp.diag(jnp.exp(self.to_trust(effort))))
-        change = apply(covariance, (slopes * weights * 2 * votes).sum((1, 2)))
+        change = apply(covariance, (slopes * weights * votes).sum((1, 2)))
 
         x, y, theta = jnp.stack(ahead) + _UNITS * change
         summary = [
@@ -106,14 +109,18 @@ class ScanMatcher(nnx.Module):
         return Pose(x, y, wrap_angle(theta)), jnp.concatenate(summary)
 
 
-def _around(chart: Chart, points: Float[Array, "2 beams"]) -> list[Float[Array, "n beams"]]:
-    """What the nine cells round each point hold, with their walls' places relative to the point."""
+def _around(
+    chart: Chart, points: Float[Array, "2 beams"]
+) -> tuple[list[Float[Array, "n beams"]], Float[Array, "2 beams"]]:
+    """What the nine cells round each point hold, and the mean way to the walls in them."""
     corners = jnp.floor(points / CELL)[:, None] + _AROUND
     cells = cell_of(chart.hits.shape, corners)
     hits, passes = chart.hits.ravel()[cells], chart.passes.ravel()[cells]
     gaps = (corners + 0.5) * CELL + chart.offsets.reshape(2, -1)[:, cells] - points[:, None]
     is_wall = hits / (hits + 0.25 * passes + 0.1)
-    return [is_wall, jnp.tanh(passes / 2), *(is_wall * 2 * jnp.tanh(gaps / 0.15))]
+    nearness = is_wall * jnp.exp(-(gaps**2).sum(0) / CELL**2)
+    pull = (nearness * gaps).sum(1) / (nearness.sum(0) + 0.05)
+    return [is_wall, jnp.tanh(passes / 2), *(is_wall * 2 * jnp.tanh(gaps / 0.15))], pull
 
 
 def _beside(
@@ -166,7 +173,7 @@ class MappingNetwork(BeliefNetwork):
         self.cells = model.cells
         self.matcher, self.decoder = ScanMatcher(model.lidar, rngs), ChartDecoder(rngs)
         self.gru = nnx.GRUCell(_WIDTH + 9, _STATE, rngs=rngs)
-        self.to_spreads = nnx.Linear(_STATE, 7, kernel_init=nnx.initializers.zeros, rngs=rngs)
+        self.to_spreads = nnx.Linear(_STATE, 8, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
     def blank_memory(self) -> Memory:
         nowhere, state = Pose(*jnp.zeros(3, jnp.float32)), jnp.zeros(_STATE, jnp.float32)
@@ -193,7 +200,10 @@ class MappingNetwork(BeliefNetwork):
         return memory.chart.sample_sites(site_key, outlook, poses, memory.pose, qualities)
 
     def log_densities(self, evidence: Evidence, sites: Site) -> Float[Array, " steps"]:
-        """The walls count for one row's worth of cells, or they would drown all else."""
+        """The walls count for one row's worth of cells, or they would drown all else.
+
+        Each step's own motion is scored too: in the pose, one step's error is lost in the drift.
+        """
 
         def step(memory: Memory, evidence: Evidence) -> tuple[Memory, Memory]:
             memory = self.advance(memory, evidence)
@@ -201,6 +211,7 @@ class MappingNetwork(BeliefNetwork):
 
         _, memories = jax.lax.scan(step, self.blank_memory(), evidence)
         of_robot = jax.vmap(self._robot_log_density)(memories.pose, memories.state, sites)
+        of_robot = of_robot.at[1:].add(self._step_log_densities(memories, sites.robot.pose))
         decoded = np.arange(len(of_robot))[
             min(_DECODED_EVERY // 4, len(of_robot) - 1) :: _DECODED_EVERY
         ]
@@ -210,7 +221,7 @@ class MappingNetwork(BeliefNetwork):
     def _spreads(self, state: Float[Array, " state"]) -> tuple[Pose, QualityGaussian]:
         outputs = 2 * self.to_spreads(state)
         centre = Quality(outputs[3] - 3.2, outputs[4] - 3.5)
-        spread = Quality(*(0.03 + jax.nn.softplus(outputs[5:] - 1)))
+        spread = Quality(*(0.03 + jax.nn.softplus(outputs[5:7] - 1)))
         return Pose(*_UNITS * (0.03 + jnp.exp(outputs[:3]))), QualityGaussian(centre, spread)
 
     def _robot_log_density(self, pose: Pose, state: Array, site: Site) -> Float[Array, ""]:
@@ -218,6 +229,14 @@ class MappingNetwork(BeliefNetwork):
         x, y, theta = site.robot.pose
         true = Pose(x, y, pose.theta + wrap_angle(theta - pose.theta))
         return student_log_density(true, pose, scales) + quality.log_density(site.robot.quality)
+
+    def _step_log_densities(self, memories: Memory, true: Pose) -> Float[Array, " steps-1"]:
+        def steps_of(poses: Pose) -> Float[Array, "2 steps-1"]:
+            earlier = jax.lax.stop_gradient(take(poses, slice(-1)))
+            return jnp.stack(earlier.motion_to(take(poses, slice(1, None)))[:2])
+
+        scales = 0.005 + 0.02 * jnp.exp(2 * self.to_spreads(memories.state[1:])[:, 7])
+        return jax.scipy.stats.t.logpdf(steps_of(true), 4.0, steps_of(memories.pose), scales).sum(0)
 
     def _map_log_density(self, memory: Memory, site: Site) -> Float[Array, ""]:
         """Of the truth as it lies round the robot, wherever the robot itself turns out to be."""

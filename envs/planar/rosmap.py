@@ -13,15 +13,15 @@ from beliefgym.errors import InputError, require_choice
 
 from ...world_models.planar.geometry import Pose
 from ...world_models.planar.plan import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, FloorPlan
-
-MAX_YAML_BYTES = 100_000
+from ..documents import read_fields
 
 _GREY = {FREE: 254, OCCUPIED: 0, UNKNOWN: 205}
 
 
 def read_map(path: Path) -> FloorPlan:
     """Read a map. A pixel between the two thresholds, or a transparent one, is unknown."""
-    fields = _read_fields(path)
+    required = ("image", "resolution", "origin", "occupied_thresh", "free_thresh")
+    fields = read_fields(path, required, "Give the map's YAML file, which names the image.")
 
     def number(name: str, value: Any) -> float:
         try:
@@ -77,27 +77,6 @@ def write_map(plan: FloorPlan, path: Path) -> None:
         "free_thresh": 0.196,
     }
     path.write_text(yaml.safe_dump(fields, sort_keys=False, default_flow_style=None), "utf-8")
-
-
-def _read_fields(path: Path) -> dict[str, Any]:
-    advice = "Give the map's YAML file, which names the image."
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_YAML_BYTES:,} bytes. {advice}")
-        document = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read the map {path}: {error.strerror}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid YAML ({' '.join(str(error).split())}). {advice}"
-        ) from None
-    if not isinstance(document, dict):
-        raise InputError(f"{path} holds no map fields. {advice}")
-    fields = {str(name).lower(): value for name, value in document.items()}
-    required = ("image", "resolution", "origin", "occupied_thresh", "free_thresh")
-    if missing := [name for name in required if name not in fields]:
-        raise InputError(f"{path} lacks {', '.join(missing)}.")
-    return fields
 
 
 def _read_image(path: Path) -> tuple[Float[np.ndarray, "rows columns"], np.ndarray]:

@@ -1,1 +1,1 @@
-"""World models run on users' own files: one module for each kind of `beliefgym infer`."""
+"""World models run on users' own files: a module for each kind of `infer` and replication."""

@@ -1,4 +1,4 @@
-"""What a kind of `beliefgym infer` must provide."""
+"""What a study of `beliefgym infer` or `replicate` must provide."""
 
 from pathlib import Path
 from typing import ClassVar

@@ -27,7 +27,7 @@ from .particles import (
     pick,
     resample,
 )
-from .proposals import Proposal
+from .proposals import FromPrior, FromTransition, Proposal
 from .updater import Report, Updater, make_report
 
 _STAGE_SHARES = 0.5 ** np.arange(10)
@@ -147,3 +147,10 @@ class ParticleFilter(Updater):
 
     def particles(self, belief: Particles) -> Particles:
         return belief
+
+
+def bootstrap_filter(model: WorldModel, particles: int) -> ParticleFilter:
+    """The filter that needs only the model's samplers and its likelihood."""
+    return ParticleFilter(
+        model, Sampler(FromPrior(), particles), Sampler(FromTransition(), particles)
+    )

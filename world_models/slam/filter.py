@@ -192,8 +192,8 @@ class SlamFilter(Struct):
         twist = jax.lax.cond(is_alarm, search, lambda: twist)
         links = group.links(matcher, scan.returns, twist)
 
-        # The wheels' errors have heavy tails. A step that turned out far off was a wild one, and so,
-        # most likely, was one after which nothing fits. Saying so leaves room to recover.
+        # The wheels' errors have heavy tails. A step that turned out far off was a wild one, and
+        # so, most likely, was one after which nothing fits. Saying so leaves room to recover.
         wildness = (4 + squared_length(inverse(prior), twist)) / 7
         is_lost = links.fit.agreeing.max() < _LOST_SHARE
         spread = jnp.maximum(wildness, _MEAN_WILDNESS) * spread + is_lost * SLIP / 4

@@ -1,0 +1,1 @@
+"""What the two food-truck worlds share: maps, options, spaces and drawing."""

@@ -1,0 +1,1 @@
+"""The `food-truck` world: its task and drawing."""

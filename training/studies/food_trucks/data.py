@@ -1,0 +1,105 @@
+"""The study's scenarios and people's mean judgments, from a folder."""
+
+import csv
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from beliefgym.errors import InputError
+
+from ....envs.food_truck_observer.walks import moves_along
+from ....world_models.campus.layout import EAT, Campus
+
+KINDS = ("K", "L", "M")
+FAR_CONTENTS = ("L", "M", "none")
+DESIRES = [f"desire_{kind}" for kind in KINDS]
+BELIEFS = [f"belief_{content}" for content in FAR_CONTENTS]
+RATINGS = DESIRES + BELIEFS
+
+_MAX_BYTES = 10**7
+
+
+class Scenario(NamedTuple):
+    number: int
+    group: str
+    is_excluded: bool
+    layout: str
+    trucks: Int[np.ndarray, "2"]
+    """Near and far, by the order of `KINDS` and then none."""
+    start: Int[np.ndarray, "2"]
+    moves: Int[np.ndarray, " steps"]
+
+
+class Experiment(NamedTuple):
+    layouts: dict[str, Campus]
+    scenarios: list[Scenario]
+    people: Float[np.ndarray, "scenarios ratings"]
+
+    @property
+    def is_kept(self) -> np.ndarray:
+        return np.array([not scenario.is_excluded for scenario in self.scenarios])
+
+
+def read_experiment(folder: Path) -> Experiment:
+    scenario_file, means_file = folder / "scenarios.json", folder / "human_means.csv"
+    for path in (scenario_file, means_file):
+        if not path.is_file():
+            raise InputError(f"{folder} has no {path.name}. --data must be the study's folder.")
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {_MAX_BYTES:,} bytes.")
+    try:
+        document = json.loads(scenario_file.read_bytes())
+        layouts = {name: _campus(document, layout) for name, layout in document["layouts"].items()}
+        scenarios = [_scenario(entry, layouts[entry["layout"]]) for entry in document["scenarios"]]
+    except KeyError as error:
+        raise InputError(f"{scenario_file} lacks {error}.") from None
+    except (ValueError, TypeError, IndexError, AttributeError) as error:
+        raise InputError(f"{scenario_file} is not the study's scenarios: {error}") from None
+    if len({scenario.group for scenario in scenarios if not scenario.is_excluded}) < 3:
+        raise InputError(f"{scenario_file} must have scenarios of three groups or more.")
+    people = read_ratings(means_file, [scenario.number for scenario in scenarios])
+    return Experiment(layouts, scenarios, people)
+
+
+def read_ratings(path: Path, numbers: list[int]) -> Float[np.ndarray, "scenarios ratings"]:
+    """The six ratings of each numbered scenario, from a table with a row for each."""
+    try:
+        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig").dropna(how="all")
+        table.columns = [str(name).strip().lower() for name in table.columns]
+        wanted = ["scenario", *map(str.lower, RATINGS)]
+        if missing := [name for name in wanted if name not in table]:
+            raise ValueError(f"its first row lacks {', '.join(missing)}")
+        ratings = table[wanted].astype(float).set_index("scenario").reindex(numbers).to_numpy()
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"Cannot read the ratings in {path}: {error}.") from None
+    for number in np.array(numbers)[~np.isfinite(ratings).all(1)]:
+        raise InputError(f"{path} lacks a rating of scenario {number}.")
+    return ratings
+
+
+def _campus(document: dict, layout: dict) -> Campus:
+    far_sight = np.array(layout["p_see_far_spot_by_y_then_x"], float)
+    walls = np.zeros((document["height"], document["width"]), bool)
+    for x, y in layout["walls"]:
+        walls[y, x] = True
+    spots = [document[name]["cell"] for name in ("near_spot", "far_spot")]
+    sight = np.stack([np.ones(walls.shape), far_sight])
+    return Campus(jnp.asarray(walls), jnp.array(spots, jnp.int32), jnp.asarray(sight, float))
+
+
+def _scenario(entry: dict, campus: Campus) -> Scenario:
+    moves = moves_along(entry["path"], np.asarray(campus.walls))
+    return Scenario(
+        int(entry["id"]),
+        str(entry["group"]),
+        bool(entry["excluded"]),
+        entry["layout"],
+        np.array([0, 1 + FAR_CONTENTS.index(entry["far_spot"])], np.int32),
+        np.array(entry["path"][0], np.int32),
+        np.append(moves, [EAT][: bool(entry["complete"])]).astype(np.int32),
+    )

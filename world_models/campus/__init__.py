@@ -1,0 +1,1 @@
+"""A hungry student on a campus, and an observer who reads the student's mind from the walk."""
