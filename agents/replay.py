@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..world_models.planar.geometry import Pose
 from ..world_models.trees import bind, leading_size, take
@@ -21,8 +21,8 @@ class Located(NamedTuple):
     pose: Pose
     spread: Pose
     """The belief's root-mean-square distance from that pose, along the map's axes."""
-    noise: Float[ArrayLike, "*scans"]
-    outlier_share: Float[ArrayLike, "*scans"]
+    noise: Float[Array | np.ndarray, "*scans"]
+    outlier_share: Float[Array | np.ndarray, "*scans"]
 
 
 def follow_in_chunks(

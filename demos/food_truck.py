@@ -38,6 +38,7 @@ _KEYS = {
 class _Notes(NamedTuple):
     trail: Int[np.ndarray, "steps 2"]
     last_seen: Int[np.ndarray, " spots"]
+    start: Given
     given: Given
     belief: Planned
     guesses: Guesses
@@ -64,7 +65,7 @@ class FoodTruckViewer(Viewer):
         if notes is None:
             given = given_at_start(state.campus, state.cell, state.trucks, False)
             belief, guesses = read_first(self.reader, key, Evidence(given, NO_MOVE))
-            return _Notes(state.cell[None], in_view, given, belief, jax.device_get(guesses))
+            return _Notes(state.cell[None], in_view, given, given, belief, jax.device_get(guesses))
         move = action if action == EAT or (state.cell != notes.trail[-1]).any() else STAY
         belief, guesses = read_next(
             self.reader, key, notes.belief, Evidence(notes.given, int(move or STAY))
@@ -73,6 +74,7 @@ class FoodTruckViewer(Viewer):
         return _Notes(
             np.vstack([notes.trail, state.cell]),
             np.where(state.is_in_view, in_view, notes.last_seen),
+            notes.start,
             notes.given._replace(trucks=state.trucks, cell=state.cell, has_seen=has_seen),
             belief,
             jax.device_get(guesses),
@@ -93,7 +95,9 @@ class FoodTruckViewer(Viewer):
         board.heading("An observer's guess at the student's favourite")
         board.by_kind(notes.guesses.favourite, int(state.taste.argmax()))
         board.heading("Its guess at what the student first believed")
-        board.by_spot(notes.guesses.beliefs, None)
+        # The observer sees every truck, and its guesses would give the unseen ones away.
+        is_shown = shows_truth | (notes.last_seen <= kinds)
+        board.by_spot(notes.guesses.after_looking(notes.start).beliefs * is_shown[:, None], None)
 
         surface, left, _ = side_by_side(
             ("The truth" if shows_truth else "What the student has seen", on_panel(campus)),

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...world_models import Evidence
 from ...world_models.campus.minds import Mind
-from ...world_models.campus.observer import MindModel
+from ...world_models.campus.observer import Given, MindModel
 from ...world_models.campus.planning import Plan
 from ...world_models.campus.trucks import rumour_chances
 from ...world_models.inference import Enumerator, Particles, Report, Updater
@@ -83,7 +83,12 @@ class Guesses(NamedTuple):
     ranks: Float[np.ndarray, "*steps kinds"]
     """The mean place of each kind in the student's order, with the favourite at 1."""
     beliefs: Float[np.ndarray, "*steps spots contents"]
-    """The mean of the student's belief before seeing anything."""
+    """The mean of the student's belief before the first step."""
+
+    def after_looking(self, start: Given) -> "Guesses":
+        """With certainty, not rumour, about the spots that were in view from the start."""
+        certain = np.eye(self.beliefs.shape[-1])[np.asarray(start.trucks)]
+        return self._replace(beliefs=np.where(start.has_seen[:, None], certain, self.beliefs))
 
 
 @jax.jit

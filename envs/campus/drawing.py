@@ -5,6 +5,7 @@ from jaxtyping import Bool, Int
 
 from ...world_models.campus.layout import Campus
 from ..canvas import BACKDROP, FAINT, INK, PAPER, TRUTH, Colour, blend, pygame, write
+from .grounds import Grounds
 from .maps import KIND_COLOURS, KIND_NAMES
 
 _LARGEST = (600, 480)
@@ -12,20 +13,21 @@ _BUILDING: Colour = (66, 77, 93)
 
 
 class CampusView:
-    def __init__(self, shape: tuple[int, int], kinds: int) -> None:
-        self.rows, self.kinds = shape[0], kinds
-        self.cell = 2 * min(_LARGEST[0] // shape[1] // 2, _LARGEST[1] // shape[0] // 2, 24)
-        self.size = self.cell * shape[1], self.cell * shape[0]
+    def __init__(self, grounds: Grounds) -> None:
+        self.rows, self.columns = grounds.shape if grounds.given else (grounds.size,) * 2
+        self.kinds = grounds.kinds
+        self.cell = 2 * min(_LARGEST[0] // self.columns // 2, _LARGEST[1] // self.rows // 2, 24)
+        self.size = self.cell * self.columns, self.cell * self.rows
 
     def rect(self, cell: Int[np.ndarray, "2"] | tuple[int, int]) -> pygame.Rect:
         left, top = int(cell[0]) * self.cell, (self.rows - 1 - int(cell[1])) * self.cell
         return pygame.Rect(left, top, self.cell, self.cell)
 
     def ground(self, campus: Campus, is_lit: Bool[np.ndarray, "height width"]) -> pygame.Surface:
-        """Cells that are not lit are in shadow. Rows and columns with no ground are left blank."""
+        """Cells that are not lit are in shadow."""
         surface, is_open = pygame.Surface(self.size), ~np.asarray(campus.walls)
         surface.fill(BACKDROP)
-        for y, x in np.argwhere(is_open.any(0) & is_open.any(1)[:, None]).tolist():
+        for y, x in np.ndindex(self.rows, self.columns):
             shade = PAPER if is_lit[y, x] else blend(PAPER, INK, 0.2)
             if is_open[y, x]:
                 surface.fill(shade, self.rect((x, y)).inflate(-1, -1))

@@ -81,7 +81,7 @@ class Grounds(Struct):
             "position": spaces.MultiDiscrete(extent, np.int32),
         }
 
-    def contents_space(self, extra: int = 0) -> spaces.MultiDiscrete:
+    def contents_space(self, extra: int = 0) -> spaces.Space:
         return spaces.MultiDiscrete([self.kinds + 1 + extra] * self.spots, np.int32)
 
 

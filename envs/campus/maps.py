@@ -122,5 +122,5 @@ def parse_map(text: str, names: Sequence[str], start: Sequence[int] | None = Non
     regions = label_regions(~walls)
     for spot in spots[regions[spots[:, 1], spots[:, 0]] != regions[y, x]]:
         raise InputError(f"The spot at {spot.tolist()} cannot be reached from the start.")
-    trucks = np.array([contents[marks[-1 - y, x]] for x, y in spots], np.int32)
+    trucks = np.array([contents[rows[-1 - y][x]] for x, y in spots], np.int32)
     return TextMap(walls, spots, trucks, first, len(names))

@@ -15,7 +15,7 @@ _view_from = jax.jit(view_from)
 class FoodTruckPainter(Painter):
     def __init__(self, task: FoodTruckTask) -> None:
         super().__init__(task)
-        self.view = CampusView(task.grounds.shape, task.grounds.kinds)
+        self.view = CampusView(task.grounds)
         self.size = self.view.size
 
     def draw(self, state: FoodTruckState) -> pygame.Surface:

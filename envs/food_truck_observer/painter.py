@@ -11,7 +11,7 @@ from .task import ObserverState, ObserverTask
 class ObserverPainter(Painter):
     def __init__(self, task: ObserverTask) -> None:
         super().__init__(task)
-        self.view = CampusView(task.grounds.shape, task.grounds.kinds)
+        self.view = CampusView(task.grounds)
         self.size = self.view.size
 
     def draw(self, state: ObserverState) -> pygame.Surface:

@@ -62,7 +62,7 @@ class ObserverTask(Task):
     @property
     def observation_space(self) -> spaces.Dict:
         spots = self.grounds.spots
-        farthest = np.tile(np.float32([UNREACHABLE, UNREACHABLE, 1, 1]), (spots, 1))
+        farthest = np.tile(np.array([UNREACHABLE, UNREACHABLE, 1, 1], np.float32), (spots, 1))
         return spaces.Dict(
             self.grounds.campus_spaces()
             | {

@@ -83,7 +83,7 @@ class LocalizeTask(Task):
     @property
     def observation_space(self) -> spaces.Dict:
         return spaces.Dict(
-            **sensor_spaces(self.model.lidar),
+            sensor_spaces(self.model.lidar),
             parcels=box([0], [PARCELS]),
             goal=box([0, 0], self.plan.size),
             hint=box([-_HINT_MARGIN] * 2 + [0], [*np.add(self.plan.size, _HINT_MARGIN), 1]),

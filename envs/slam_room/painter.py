@@ -27,7 +27,7 @@ class SlamRoomPainter(Painter):
         self.view.cells(surface, np.where(site.walls[..., None], INK, PAPER), CELL, site.frame[:2])
         self.draw_home(surface, state.home)
         if not state.is_carrying:
-            self.view.disc(surface, *site.goal.tolist(), 0.2, GOOD)
+            self.view.disc(surface, site.goal[0].item(), site.goal[1].item(), 0.2, GOOD)
         self.draw_robot(surface, site.robot.pose, state, BAD if site.robot.bumped else TRUTH)
         return surface
 

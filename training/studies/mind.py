@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from tyro.conf import FlagCreatePairsOff, Positional
 
 from beliefgym.errors import require_integer, require_number, require_seed
@@ -58,11 +59,12 @@ class InferMind(Study):
         start = given_at_start(*grounds.sample(make_key(0)), self.informed)
         evidence = jax.jit(evidence_of)(start, np.append(NO_MOVE, observed.moves).astype(np.int32))
         guesses = read_along(make_reader(model, self.particles), make_key(self.seed), evidence)
+        guesses, is_hidden = guesses.after_looking(start), ~np.asarray(start.has_seen)
         _table(observed, guesses).to_csv(
             out / self.files[0], index_label="step", float_format="%.4f"
         )
-        _draw(out / self.files[1], observed, guesses)
-        return _summary(observed, guesses, np.asarray(start.has_seen))
+        _draw(out / self.files[1], observed, guesses, is_hidden)
+        return _summary(observed, guesses, is_hidden)
 
 
 def _cells(observed: Observed) -> np.ndarray:
@@ -90,13 +92,13 @@ def _table(observed: Observed, guesses: Guesses) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _summary(observed: Observed, guesses: Guesses, had_seen: np.ndarray) -> list[str]:
+def _summary(observed: Observed, guesses: Guesses, is_hidden: np.ndarray) -> list[str]:
     def listed(names: Sequence[str], chances: np.ndarray) -> str:
         return ", ".join(f"{names[index]} {chances[index]:.0%}" for index in np.argsort(-chances))
 
     lines = [f"The favourite: {listed(observed.names, guesses.favourite[-1])}."]
     for spot, beliefs in zip(
-        observed.campus.spots[~had_seen], guesses.beliefs[-1, ~had_seen], strict=True
+        observed.campus.spots[is_hidden], guesses.beliefs[-1, is_hidden], strict=True
     ):
         lines.append(
             f"The first belief about {spot.tolist()}: {listed(_contents(observed), beliefs)}."
@@ -104,33 +106,26 @@ def _summary(observed: Observed, guesses: Guesses, had_seen: np.ndarray) -> list
     return lines
 
 
-def _draw(path: Path, observed: Observed, guesses: Guesses) -> None:
-    spots, colours = (
-        observed.campus.spots,
-        [*np.array(KIND_COLOURS)[: len(observed.names)] / 255, "#9aa3ad"],
-    )
-    figure = Figure((11, 8), dpi=110, layout="constrained")
-    panels = figure.subplot_mosaic(
-        [
-            ["map"] * len(spots) + ["favourite"] * len(spots),
-            [str(n // 2) for n in range(2 * len(spots))],
-        ],
-        height_ratios=[3, 2],
-    )
+def _draw(path: Path, observed: Observed, guesses: Guesses, is_hidden: np.ndarray) -> None:
+    colours = [*np.array(KIND_COLOURS)[: len(observed.names)] / 255, "#9aa3ad"]
+    curves = {"Chance of being the favourite": guesses.favourite}
+    for index in np.flatnonzero(is_hidden):
+        curves[f"First belief about {observed.campus.spots[index].tolist()}"] = guesses.beliefs[
+            :, index
+        ]
+
+    figure = Figure((max(9, 3 * len(curves)), 7.5), dpi=110, layout="constrained")
+    panels = figure.subplot_mosaic([["map"] * len(curves), list(curves)], height_ratios=[4, 3])
     _draw_walk(panels["map"], observed, colours)
-    curves = {"favourite": ("Chance of being the favourite", guesses.favourite)}
-    curves |= {
-        str(n): (f"First belief about {spot.tolist()}", guesses.beliefs[:, n])
-        for n, spot in enumerate(spots)
-    }
-    for name, (title, values) in curves.items():
+    for title, values in curves.items():
         for series, colour in zip(values.T, colours, strict=False):
-            panels[name].plot(series, color=colour, linewidth=2)
-        panels[name].set(title=title, xlabel="step", ylim=(-0.02, 1.02))
-        panels[name].xaxis.get_major_locator().set_params(integer=True)
-        panels[name].spines[["top", "right"]].set_visible(False)
+            panels[title].plot(series, color=colour, linewidth=2)
+        panels[title].set(title=title, xlabel="step", ylim=(-0.02, 1.02))
+        panels[title].locator_params("x", integer=True)
+        panels[title].spines[["top", "right"]].set_visible(False)
+    keys = [Patch(color=colour) for colour in colours]
     legend = figure.legend(
-        panels["0"].lines, _contents(observed), loc="outside upper center", ncols=9, frameon=False
+        keys, _contents(observed), loc="outside lower center", ncols=5, frameon=False
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

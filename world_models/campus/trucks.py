@@ -17,7 +17,7 @@ from ..trees import static
 
 Trucks = Int[Array, "*batch spots"]
 
-RUMOUR_ACCURACY = 0.5
+RUMOUR_ACCURACY = 0.3
 """The chance that a rumour comes from someone who looked. Otherwise it is a guess."""
 
 

@@ -187,7 +187,7 @@ class SlamFilter(Struct):
 
         def search() -> Twist:
             starts = spread_over(prior + SLIP, self.wide_starts, twist)
-            return group.climb(matcher, scan.searched, starts, prior, SLIP / 4).best
+            return group.climb(matcher, scan.searched, starts, prior, jnp.asarray(SLIP / 4)).best
 
         twist = jax.lax.cond(is_alarm, search, lambda: twist)
         links = group.links(matcher, scan.returns, twist)

@@ -27,7 +27,7 @@ _CONFLICT_ODDS = 0.15
 """The same for one in space that was seen to be empty. People walk about, and doors open."""
 _ALIGNED = 0.7
 """The least cosine between the normals of two sightings of one surface."""
-_BLUR_SHARES = np.array([1.0, 0.6, 0.35, 0.2, 0.1, 0.0], np.float32)
+_BLUR_SHARES = (1.0, 0.6, 0.35, 0.2, 0.1, 0.0)
 """What is left of the first blur at each step of a climb."""
 _FACING = 0.45
 """The least cosine at which a surface is believed to face along a corridor, and not just noisy."""
@@ -148,7 +148,7 @@ class Matcher(Struct):
             pull = _student_weight(prior[..., None], twists) * prior[..., None]
             return twists - apply(inverse(curvature + pull), slope + apply(pull, twists)), None
 
-        twists, _ = jax.lax.scan(step, starts, _BLUR_SHARES)
+        twists, _ = jax.lax.scan(step, starts, jnp.array(_BLUR_SHARES))
         log_prior = -3.5 * jnp.log1p(squared_length(prior[..., None], twists) / 4)
         seen = sight(twists)
         on_surface, otherwise = self._odds(seen, seen.variance)
@@ -173,7 +173,7 @@ class Matcher(Struct):
             curvature, slope, _ = equations(views, share)
             return nudged(views, -apply(inverse(curvature + damping), slope)), None
 
-        views, _ = jax.lax.scan(step, views, np.array([1.0, 0.5, 0.0, 0.0], np.float32))
+        views, _ = jax.lax.scan(step, views, jnp.array([1.0, 0.5, 0.0, 0.0]))
         information, _, seen = equations(views, 0.0)
         return Link(views, information, self._fit(returns, seen))
 

@@ -73,7 +73,7 @@ def _linearised(
         [-sin, cos, cos * view.x + sin * view.y],
         [zero, zero, zero + 1],
     ]
-    blocks = np.stack([-whiten @ np.moveaxis(carry, -1, 0), whiten], 1).reshape(-1, 3, 3)
+    blocks = np.stack([-whiten @ np.transpose(carry, (2, 0, 1)), whiten], 1).reshape(-1, 3, 3)
     columns = np.stack([edges.earlier, edges.later], 1).ravel()
     layout = blocks, columns, 2 * np.arange(len(misses) + 1)
     slopes = sparse.bsr_array(layout, shape=(misses.size, 3 * len(poses.x)))

@@ -79,7 +79,7 @@ class Building(NamedTuple):
         row = (y > self.south_walls[1:-1, None, column]).sum(0)
 
         def is_within(value: np.ndarray, start: Array, length: Array) -> Array:
-            return (value >= start) & (value < start + length)
+            return (start <= value) & (start + length > value)
 
         east_door, north_door = self.doors[:, row, column]
         east_width, north_width = self.door_widths[:, row, column]
@@ -116,7 +116,7 @@ def widened(values: Float[Array, "rows columns"], cells: int) -> Float[Array, "r
 
 def _wall_places(key: PRNGKeyArray, rooms: int, count: int) -> Int[Array, "rooms+1 count"]:
     shifts = jax.random.randint(key, (rooms + 1, count), -_SHIFT, _SHIFT + 1)
-    places = PITCH * np.arange(rooms + 1)[:, None] + shifts
+    places = shifts + PITCH * np.arange(rooms + 1)[:, None]
     return places.at[0].set(1).at[-1].set(PITCH * rooms - 2)
 
 

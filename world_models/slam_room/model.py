@@ -105,7 +105,7 @@ class SlamRoomModel(WorldModel):
         walls = self.sample_building(key, given.home).walls() if walls is None else walls
         uniform = uniforms(jax.random.fold_in(key, 1), 7)
         # The offset keeps the walls off the lines of any grid that an agent draws.
-        frame = Pose(*(CELL * (uniform[:2] - 0.5)), jnp.zeros(()))
+        frame = Pose(CELL * (uniform[0] - 0.5), CELL * (uniform[1] - 0.5), jnp.zeros(()))
         so_far = jnp.cumsum((~widened(walls, 1) & is_away(self.cells, given.home)).ravel())
         row, column = jnp.divmod((so_far <= uniform[2] * so_far[-1]).sum(), self.cells)
         goal = frame.transform((column + uniform[3]) * CELL, (row + uniform[4]) * CELL)
@@ -165,7 +165,7 @@ class SlamRoomModel(WorldModel):
 def wheels_motion(evidence: Evidence) -> Pose:
     """The step's motion if neither the wheels nor the bumper erred."""
     forward, left, turn = evidence.given.odometry
-    return Pose(*(jnp.where(evidence.reading.bumper, 0.0, part) for part in (forward, left)), turn)
+    return Pose(forward * ~evidence.reading.bumper, left * ~evidence.reading.bumper, turn)
 
 
 def cell_centres(cells: int) -> tuple[Float[np.ndarray, " columns"], Float[np.ndarray, "rows 1"]]:

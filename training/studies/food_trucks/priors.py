@@ -63,7 +63,7 @@ class Candidates(NamedTuple):
         families = [np.flatnonzero(pairs == pair) for pair in range(pairs.max() + 1)]
 
         def fitted(family: np.ndarray, used: set[int]) -> int:
-            return family[_fit_of(sums[np.ix_(list(used), family)].sum(0)).argmax()]
+            return family[_fit_of(sums[np.c_[list(used)], family].sum(0)).argmax()]
 
         def held_out_fit(family: np.ndarray, used: set[int]) -> float:
             return float(_fit_of(np.sum([sums[g, fitted(family, used - {g})] for g in used], 0)))

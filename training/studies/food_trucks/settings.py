@@ -51,7 +51,7 @@ class RatedMinds(Minds):
         known, on_grid = jnp.split(
             plan.arrival.reshape(*campus.walls.shape, _VIEWS, -1), [3], axis=2
         )
-        corners, weights = _triangles()
+        corners, weights = triangles()
         between = sum(w[:, None] * on_grid[:, :, c] for c, w in zip(corners, weights, strict=True))
         return plan._replace(
             arrival=jnp.concatenate([known, between], 2).reshape(plan.arrival.shape)
@@ -143,7 +143,7 @@ def ratings_of(tables: Float[np.ndarray, "*batch tastes beliefs"]) -> Float[np.n
 
 
 @cache
-def _triangles() -> tuple[Int[np.ndarray, "3 beliefs"], Float[np.ndarray, "3 beliefs"]]:
+def triangles() -> tuple[Int[np.ndarray, "3 beliefs"], Float[np.ndarray, "3 beliefs"]]:
     """For each first belief, the corners and weights of its triangle in Freudenthal's division."""
 
     def tails(beliefs: np.ndarray) -> np.ndarray:
