@@ -24,23 +24,39 @@ from beliefgym.training.rollout import play_episode
 from beliefgym.world_models import make_key
 
 STEPS = 100
+LARGE = {
+    "localize": {"budget": 40_000},
+    "slam-room": {"rooms": 13},
+    "food-truck": {"size": 40, "spots": 4},
+    "food-truck-observer": {"size": 40, "spots": 4},
+}
+"""For `bayes`: at least ten times the usual particles or area."""
+_SLOWEST_VECTOR = 100_000
+"""Steps a second with 100 envs, under which the largest batch is left out to save waiting."""
 
 
-def report(what: str, steps: int, make: Callable[[], Callable[[], object]]) -> None:
+def report(what: str, steps: int, make: Callable[[], Callable[[], object]]) -> float:
     started = time.perf_counter()
     run = make()
     run()
     first = time.perf_counter() - started
-    warm = seconds_each({what: run}, rounds=3)[what]
+    warm = seconds_each({what: run}, rounds=3)[what] if first < 5 else _seconds_once(run)
     print(
-        f"  {what:32} {steps / warm:12,.0f} steps a second, after {first - warm:5.1f} s", flush=True
+        f"  {what:44} {steps / warm:12,.0f} steps a second, after {first - warm:5.1f} s", flush=True
     )
+    return steps / warm
+
+
+def _seconds_once(run: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    run()
+    return time.perf_counter() - started
 
 
 def single(
-    world: beliefgym.World, agent_name: str | None, budget: int | None = None
+    world: beliefgym.World, agent_name: str | None, budget: int | None = None, **options: int
 ) -> Callable[[], None]:
-    env = gym.make(world.gym_id)
+    env = gym.make(world.gym_id, **options)
     agent = agent_name and make_agent(agent_name, env, budget=budget)
     env.action_space.seed(0)
     actions = [env.action_space.sample() for _ in range(STEPS)]
@@ -102,15 +118,20 @@ if __name__ == "__main__":
         if jax.default_backend() == "cpu":
             command_line(world)
         report("Gymnasium", STEPS, partial(single, world, None))
-        for count in (1024, 10_240):
+        is_quick = (
+            report("vector, 100 envs", STEPS * 100, partial(vector, world, 100)) > _SLOWEST_VECTOR
+        )
+        counts = (1024, 10_240) if is_quick else (1024,)
+        for count in counts:
             report(f"vector, {count} envs", STEPS * count, partial(vector, world, count))
-        for count in (1024, 10_240):
+        for count in counts:
             report(
                 f"pure JAX, random, {count} envs",
                 STEPS * count,
                 partial(pure, world, "random", count),
             )
-        report("pure JAX, amortized, 256 envs", STEPS * 256, partial(pure, world, "amortized", 256))
+        report("pure JAX, amortized, 64 envs", STEPS * 64, partial(pure, world, "amortized", 64))
         for name in ("amortized", "hybrid", "bayes"):
             report(f"Gymnasium and {name}", STEPS, partial(single, world, name))
-        report("Gymnasium and bayes at 40,000", STEPS, partial(single, world, "bayes", 40_000))
+        if large := LARGE.get(world.name):
+            report(f"Gymnasium and bayes, {large}", STEPS, partial(single, world, "bayes", **large))

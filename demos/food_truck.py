@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
+from beliefgym.errors import InputError
+
 from ..agents.food_truck_observer.updater import (
     Guesses,
     Planned,
@@ -55,7 +57,12 @@ class FoodTruckViewer(Viewer):
         assert isinstance(painter.task, FoodTruckTask)
         self.grounds, self.step_cost = painter.task.grounds, 1 / painter.task.best_meal
         # People stray more than the simulated student does.
-        self.reader = make_reader(make_model(self.grounds).replace(rationality=RATIONALITY / 2))
+        try:
+            self.reader = make_reader(make_model(self.grounds).replace(rationality=RATIONALITY / 2))
+        except InputError as error:
+            raise InputError(
+                f"This is too large for the observer that play shows. {error}"
+            ) from None
 
     def action(self, held: Set[int], pressed: Set[int]) -> int | None:
         return next((_KEYS[key] for key in (*pressed, *held) if key in _KEYS), None)

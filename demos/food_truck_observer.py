@@ -8,7 +8,6 @@ from ..envs.campus.maps import KIND_NAMES
 from ..envs.canvas import FAINT, pygame, write
 from ..envs.food_truck_observer.painter import ObserverPainter
 from ..envs.food_truck_observer.task import WAIT
-from ..world_models.campus.layout import EAT
 from .campus import Board, on_panel
 from .viewer import Scene, Viewer, side_by_side
 
@@ -49,10 +48,9 @@ class ObserverViewer(Viewer):
             else f"Order the favourite: {menu}."
         )
         write(surface, order, topleft=left.topleft)
-        has_eaten = state.walk.moves[state.step] == EAT
         remark = (
-            "The student has eaten."
-            if has_eaten
+            "The walk is over: this is the last chance to order."
+            if state.is_over and not scene.has_ended
             else "The student cannot see through buildings, and goes by rumours."
         )
         write(surface, remark, 14, FAINT, topleft=left.move(0, 24).topleft)

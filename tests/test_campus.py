@@ -77,6 +77,10 @@ def test_buildings_block_the_view():
     walls = np.array([[0, 0, 0, 0, 0], [0, 0, 1, 0, 0], [0, 0, 0, 0, 0]], bool)
     seen = [[1, 1, 1, 1, 0], [1, 1, 0, 0, 0], [1, 1, 1, 1, 0]]
     assert view_from(jnp.asarray(walls), jnp.array([0, 1])).astype(int).tolist() == seen
+    diagonal = np.eye(6, dtype=bool)[::-1]
+    assert (
+        view_from(jnp.asarray(diagonal), jnp.array([0, 0])) == (np.indices((6, 6)).sum(0) < 5)
+    ).all()
 
 
 plan_of = jax.jit(make_plan)

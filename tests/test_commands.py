@@ -233,3 +233,23 @@ def test_infer_slam_maps_what_a_robot_that_never_moves_can_see(recorded_truth, s
     main(["infer", "slam", "robot.log", "--out", "out"])
     assert pd.read_csv("out/poses.csv")["x"].tolist() == [7] * scans
     assert read_map(Path("out/map.yaml")).free_area > 10
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("frozen", "odometry has stood still"),
+        ("far", "range under 30 m"),
+        ("radians", "sweep of 30"),
+    ],
+)
+def test_infer_slam_names_what_is_wrong_with_a_log(recorded_truth, fault, cause, capsys):
+    lines = [line.split() for line in Path("robot.log").read_text().splitlines()]
+    for words in lines[20:] if fault == "frozen" else ():
+        words[183:189] = lines[20][183:189]
+    for words in lines if fault == "far" else ():
+        words[2:183] = [str(30 + float(word)) for word in words[2:183]]
+    Path("robot.log").write_text("\n".join(map(" ".join, lines)))
+    with pytest.raises(SystemExit):
+        main(["infer", "slam", "robot.log", *["--field-of-view", "3.14"] * (fault == "radians")])
+    assert cause in capsys.readouterr().err

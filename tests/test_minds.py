@@ -63,12 +63,12 @@ def test_a_path_of_cells_reads_as_its_moves_do(tmp_path_factory, words):
     file, rows = tmp_path_factory.mktemp("walk") / "w.yaml", ["K........", *["." * 9] * 8]
     offsets = {"west": (-1, 0), "east": (1, 0), "stay": (0, 0), "up": (0, 1), "DOWN": (0, -1)}
     cells = np.cumsum([(4, 4), *(offsets[word] for word in words)], 0).tolist()
-    file.write_text(f"Map: {rows}\r\nPath: {cells}\r\neats: true")
+    file.write_text(f"Map: {rows}\r\nPath: {cells}\r\neats: false")
     by_cells = read_walk(file).moves.tolist()
     rows[4] = "....@...."
-    file.write_text(f"map: {rows}\npath: {', '.join(words)}, eat")
+    file.write_text(f"map: {rows}\npath: {', '.join(words)}")
     assert read_walk(file).moves.tolist() == by_cells
-    assert len(by_cells) == len(words) + 1
+    assert len(by_cells) == len(words)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +81,8 @@ def test_a_path_of_cells_reads_as_its_moves_do(tmp_path_factory, words):
         ("path: [[1, 1], [1.5, 1]]", "two whole numbers"),
         ("path: west nroth", "step 2.*Did you mean 'north'"),
         ("path: eat west", "Step 1 of the path is a meal"),
+        ("path: west eat", r"meal at \[0, 1\], where there is no truck"),
+        ("path: west\nmap:\n  K.\n  .@", "Begin it with"),
         ("path: []", "from 1 to"),
         ("path: west\nkinds: [Korean, Kenyan]", "a letter of its own"),
         ("path: west\npaht: 1", "Unknown field"),

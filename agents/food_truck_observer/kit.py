@@ -8,7 +8,6 @@ from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
 from ...envs.food_truck_observer.task import RIGHT_REWARD, WAIT, WRONG_REWARD, ObserverTask
-from ...world_models.campus.layout import EAT
 from ...world_models.inference import Particles
 from ..kit import AgentKit, TrainingPlan
 from ..network import BeliefNetwork, RecurrentNetwork
@@ -30,7 +29,7 @@ class OrderPlanner(Planner):
         self, key: PRNGKeyArray, carried: Any, hypotheses: Particles, observation: dict[str, Array]
     ) -> tuple[Any, Array]:
         chances = favourite_chances(hypotheses)
-        enough = jnp.where(observation["move"] == EAT, _BREAK_EVEN, self.sure)
+        enough = jnp.where(observation["is_over"], _BREAK_EVEN, self.sure)
         return carried, jnp.where(chances.max() > enough, 1 + chances.argmax(), WAIT)
 
 

@@ -15,14 +15,15 @@ from ...world_models.campus.observer import Given, MindModel
 from ...world_models.campus.planning import Plan
 from ...world_models.campus.trucks import rumour_chances
 from ...world_models.inference import Enumerator, Particles, Report, Updater
+from ...world_models.inference.particles import effective_size
 from ...world_models.inference.smc import ParticleFilter, bootstrap_filter
 from ...world_models.inference.updater import Belief
 from ...world_models.queries import Query
 from ...world_models.trees import take
 from ..reweighing import Reweighing
 
-MOST_ENUMERATED = 500_000
-PARTICLES = 50_000
+MOST_ENUMERATED = 3_000_000
+PARTICLES = 200_000
 
 
 class Planned(NamedTuple):
@@ -68,7 +69,9 @@ def make_reader(model: MindModel, particles: int | None = None) -> MindReader:
     """Exact while the minds can be listed, unless a number of particles is given."""
     if particles is None and model.state_count <= MOST_ENUMERATED:
         return MindReader(Enumerator(model))
-    return MindReader(bootstrap_filter(model, particles or PARTICLES))
+    # Resampling minds that never change would only lose some.
+    resample_below = 0.5 if model.change_rate else 0.0
+    return MindReader(bootstrap_filter(model, particles or PARTICLES, resample_below))
 
 
 def favourite_chances(particles: Particles) -> Float[Array, " kinds"]:
@@ -79,11 +82,13 @@ def favourite_chances(particles: Particles) -> Float[Array, " kinds"]:
 class Guesses(NamedTuple):
     """A belief about a mind, summed up."""
 
-    favourite: Float[np.ndarray, "*steps kinds"]
-    ranks: Float[np.ndarray, "*steps kinds"]
+    favourite: Float[Array | np.ndarray, "*steps kinds"]
+    ranks: Float[Array | np.ndarray, "*steps kinds"]
     """The mean place of each kind in the student's order, with the favourite at 1."""
-    beliefs: Float[np.ndarray, "*steps spots contents"]
+    beliefs: Float[Array | np.ndarray, "*steps spots contents"]
     """The mean of the student's belief before the first step."""
+    effective_size: Float[Array | np.ndarray, "*steps"]
+    """How many minds the weight is spread over."""
 
     def after_looking(self, start: Given) -> "Guesses":
         """With certainty, not rumour, about the spots that were in view from the start."""
@@ -124,5 +129,8 @@ def _guesses(reader: MindReader, belief: Planned) -> Guesses:
     minds, weights, kinds = particles.states, particles.weights, particles.states.taste.shape[1]
     rumours = jnp.tensordot(weights, jax.nn.one_hot(minds.hunches, kinds + 1), 1)
     return Guesses(
-        favourite_chances(particles), kinds - weights @ minds.taste, rumours @ rumour_chances(kinds)
-    )  # type: ignore[arg-type]
+        favourite_chances(particles),
+        kinds - weights @ minds.taste,
+        rumours @ rumour_chances(kinds),
+        effective_size(particles.log_weights),
+    )

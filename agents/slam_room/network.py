@@ -199,7 +199,7 @@ class MappingNetwork(BeliefNetwork):
         outlook = self.decoder(memory.chart, memory.home)
         return memory.chart.sample_sites(site_key, outlook, poses, memory.pose, qualities)
 
-    def log_densities(self, evidence: Evidence, sites: Site) -> Float[Array, " steps"]:
+    def log_densities(self, evidence: Evidence, states: Site) -> Float[Array, " steps"]:
         """The walls count for one row's worth of cells, or they would drown all else.
 
         Each step's own motion is scored too: in the pose, one step's error is lost in the drift.
@@ -210,12 +210,12 @@ class MappingNetwork(BeliefNetwork):
             return memory, memory
 
         _, memories = jax.lax.scan(step, self.blank_memory(), evidence)
-        of_robot = jax.vmap(self._robot_log_density)(memories.pose, memories.state, sites)
-        of_robot = of_robot.at[1:].add(self._step_log_densities(memories, sites.robot.pose))
+        of_robot = jax.vmap(self._robot_log_density)(memories.pose, memories.state, states)
+        of_robot = of_robot.at[1:].add(self._step_log_densities(memories, states.robot.pose))
         decoded = np.arange(len(of_robot))[
             min(_DECODED_EVERY // 4, len(of_robot) - 1) :: _DECODED_EVERY
         ]
-        of_map = jax.vmap(self._map_log_density)(*take((memories, sites), decoded))
+        of_map = jax.vmap(self._map_log_density)(*take((memories, states), decoded))
         return of_robot.at[decoded].add(of_map * len(of_robot) / len(decoded))
 
     def _spreads(self, state: Float[Array, " state"]) -> tuple[Pose, QualityGaussian]:

@@ -78,8 +78,8 @@ class SearchPlanner(Planner):
         pose = mean_pose(sites.local_pose, weights)
         position = jnp.stack(pose[:2])
 
-        goals = jnp.stack(sites.frame.motion_to(Pose(*sites.goal.T, 0.0))[:2])
-        home_on_map = jnp.stack(sites.frame.motion_to(Pose(*home, 0.0))[:2]) @ weights
+        goals = jnp.stack(sites.frame.motion_to(Pose(sites.goal[:, 0], sites.goal[:, 1], 0.0))[:2])
+        home_on_map = jnp.stack(sites.frame.motion_to(Pose(home[0], home[1], 0.0))[:2]) @ weights
         targets = jnp.where(is_carrying, home_on_map[:, None], goals)
         ends = _end_costs(walls, cell_of(walls.shape, targets / CELL), weights, carried.aim)
         costs = _costs_to_go(ends, _tolls(walls), cell_of(walls.shape, position / CELL))

@@ -34,7 +34,7 @@ MAX_RANGE = 30.0
 
 _BEAM_SPACING = np.radians(1.0)
 """Finer lasers are thinned to about this, so that one set of settings suits them all."""
-_FEWEST_BEAMS = 30
+_FEWEST_BEAMS, _NARROWEST_SWEEP = 30, 30
 _LASER_HEALTH = SensorHealth(
     healthy=QualityGaussian(quality_of(noise=0.02, outlier_share=0.08), Quality(0.3, 0.5)),
     renewed=QualityGaussian(quality_of(noise=0.04, outlier_share=0.3), Quality(0.5, 1.2)),
@@ -80,12 +80,10 @@ def map_log(
     on_scans: Callable[[str, int, int], None] = lambda doing, done, total: None,
 ) -> Survey:
     """The laser's pose at each scan. Scans between the log's keyframes follow by odometry."""
-    if len(log.angles) < _FEWEST_BEAMS:
-        raise InputError(
-            f"Mapping needs a laser of {_FEWEST_BEAMS} beams or more, not {len(log.angles)}."
-        )
     chosen, latest = log.keyframes()
-    beams = slice(None, None, max(1, round(_BEAM_SPACING / abs(log.angles[1] - log.angles[0]))))
+    _require_mappable(log, chosen)
+    stride = round(_BEAM_SPACING / abs(log.angles[1] - log.angles[0]))
+    beams = slice(None, None, min(max(stride, 1), len(log.angles) // _FEWEST_BEAMS))
     slam = make_filter(log.angles[beams], keyframes)
     ranges = np.nan_to_num(log.ranges[chosen, beams], nan=MAX_RANGE).clip(max=MAX_RANGE)
     ranges, motions, key = ranges.astype(np.float32), log[chosen].motions(), make_key(seed)
@@ -103,13 +101,36 @@ def map_log(
     poses = start.compose(poses)
     spread = spreads(poses, edges, np.random.default_rng(seed))
     matches = np.concatenate([edges.earlier[len(chosen) - 1 :], edges.later[len(chosen) - 1 :]])
+    since = take(log.odometry, chosen[latest]).motion_to(log.odometry)
+    doubt = np.array(slam.wheels.scales(since)) * np.any(since, axis=0)
     located = Located(
-        take(poses, latest).compose(take(log.odometry, chosen[latest]).motion_to(log.odometry)),
-        take(spread, latest),
+        take(poses, latest).compose(calibration.corrected(since)),
+        Pose(*np.hypot(take(spread, latest), doubt)),
         np.exp(followed.quality.log_noise)[latest],
         np.asarray(followed.quality.outlier_share)[latest],
     )
     return Survey(located, np.isin(latest, matches))
+
+
+def _require_mappable(log: ScanLog, chosen: Int[np.ndarray, " keyframes"]) -> None:
+    if len(log.angles) < _FEWEST_BEAMS:
+        raise InputError(
+            f"Mapping needs a laser of {_FEWEST_BEAMS} beams or more, not {len(log.angles)}."
+        )
+    if (sweep := np.degrees(abs(log.angles[-1] - log.angles[0]))) < _NARROWEST_SWEEP:
+        raise InputError(
+            f"Mapping needs a sweep of {_NARROWEST_SWEEP} degrees or more, not {sweep:.3g}."
+        )
+    if (carried := log.is_carried()).any():
+        raise InputError(
+            f"By scan {carried.argmax() + 1} the view has changed, while the odometry has stood "
+            "still. Mapping needs odometry throughout: use the part of the log that has it."
+        )
+    if not (log.ranges[chosen] < MAX_RANGE).any():
+        raise InputError(
+            f"No scan that is used for the map has a range under {MAX_RANGE:g} m. Ranges must be "
+            "in metres, and a robot that never moves must see something in its first scan."
+        )
 
 
 def _start(
@@ -147,7 +168,7 @@ def _smoothed(
     count, motions = len(ranges), take(motions, slice(1, None))
     scales = np.stack(slam.wheels.scales(motions), 1, dtype=float)
     steps = Edges(np.arange(count - 1), np.arange(1, count), motions, np.eye(3) / scales[:, None])
-    edges = _joined(steps, followed.findings.numbers, followed.findings.links)
+    edges = _joined(steps, np.asarray(followed.findings.numbers), followed.findings.links)
     poses = smooth(Pose(*np.array(followed.pose, float)), edges)
 
     noises = np.exp(followed.quality.log_noise)

@@ -40,7 +40,7 @@ class Grounds(Struct):
         kinds = options.kinds and int(options.kinds)
         if options.campus is None:
             size, spots = int(options.size), int(options.spots)
-            shape = (max(size, least_grid),) * 2
+            shape = max(size, least_grid), max(size, least_grid)
             return cls(kinds or spots + 1, shape, size, size, jnp.full(spots, ANY, jnp.int32), None)
         return cls.on(load_map(options.campus, kinds))
 

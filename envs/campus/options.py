@@ -18,7 +18,7 @@ class CampusOptions:
     kinds: int | None = None
     """How many kinds of truck there are: one more than spots, if none is given."""
     horizon: int | None = None
-    """The most steps in an episode: six times the campus's side, if none is given."""
+    """The most steps in an episode: by default, enough to cross the grid six times."""
 
     def __post_init__(self) -> None:
         require_integer("size", self.size, 6, 64)

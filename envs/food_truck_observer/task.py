@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from beliefgym.errors import InputError
 
@@ -51,6 +51,11 @@ class ObserverState(NamedTuple):
     order: Int[Array, ""]
     """The first action other than `WAIT`, if there has been one."""
 
+    @property
+    def is_over(self) -> Bool[Array, ""]:
+        """The student has eaten, or has run out of time."""
+        return (self.walk.moves[self.step] == EAT) | (self.step == len(self.walk.moves) - 1)
+
 
 class ObserverTask(Task):
     """See docs/food-truck-observer.md."""
@@ -70,6 +75,7 @@ class ObserverTask(Task):
                 "move": spaces.Discrete(NO_MOVE + 1),
                 "had_seen": spaces.Box(0, 1, (spots,), np.int8),
                 "bearings": spaces.Box(np.full_like(farthest, -1), farthest),
+                "is_over": spaces.Discrete(2),
                 "order": self.action_space,
             }
         )
@@ -83,22 +89,21 @@ class ObserverTask(Task):
         campus, cell, trucks = self.grounds.sample(campus_key)
         start = given_at_start(campus, cell, trucks, self.is_informed)
         walk = self.model.on(campus).sample_walk(walk_key, start, self.grounds.longest_walk)
-        walk = walk._replace(moves=walk.moves.at[-1].set(EAT))
         bearings, zero = evidence_of(start, walk.moves).given.bearings, jnp.zeros((), jnp.int32)
         state = ObserverState(campus, trucks, walk, bearings, zero, take(walk.minds, 0), zero)
         return state, _observation(state)
 
     def step(self, key: PRNGKeyArray, state: ObserverState, action: Int[Array, ""]) -> Outcome:
         order = jnp.where(state.order == WAIT, action, state.order)
-        has_eaten = state.walk.moves[state.step] == EAT
         payment = jnp.where(order == 1 + state.mind.favourite, RIGHT_REWARD, WRONG_REWARD)
-        reward = jnp.where(order == WAIT, DELAY_A_SIDE / self.grounds.side, has_eaten * payment)
-        step = state.step + ~has_eaten
-        state = state._replace(step=step, mind=take(state.walk.minds, step), order=order)
-        # The last observation adds no move, or the meal would be counted twice.
-        observation = _observation(state)
-        observation["move"] = jnp.where(has_eaten, NO_MOVE, observation["move"])
-        return Outcome(state, observation, reward, has_eaten)
+        is_due = state.is_over | (state.step + 1 >= self.horizon)
+        reward = jnp.where(order == WAIT, DELAY_A_SIDE / self.grounds.side, is_due * payment)
+        step = state.step + ~state.is_over
+        after = state._replace(step=step, mind=take(state.walk.minds, step), order=order)
+        # The last observation adds no move, or the one before would be counted twice.
+        observation = _observation(after)
+        observation["move"] = jnp.where(state.is_over, NO_MOVE, observation["move"])
+        return Outcome(after, observation, reward, state.is_over)
 
     def hidden(self, state: ObserverState) -> Mind:
         return state.mind
@@ -147,6 +152,7 @@ def _observation(state: ObserverState) -> dict[str, Array]:
         "move": move,
         "had_seen": has_seen,
         "bearings": state.bearings[state.step],
+        "is_over": state.is_over,
         "order": state.order,
     }
 

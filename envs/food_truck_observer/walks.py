@@ -63,7 +63,8 @@ def _observed(fields: dict[str, Any]) -> Observed:
     text, steps, eats = fields["map"], fields["path"], fields.get("eats", False)
     text = "\n".join(text) if _are_words(text) else text
     steps = steps.replace(",", " ").split() if isinstance(steps, str) else steps
-    if not isinstance(text, str):
+    # Without the bar, YAML joins the rows with spaces.
+    if not isinstance(text, str) or ("\n" not in text.strip() and len(text.split()) > 1):
         raise InputError("map must be rows of text. Begin it with `map: |`, and indent the rows.")
     if not isinstance(steps, list) or not 1 <= len(steps) <= MAX_STEPS:
         raise InputError(f"path must hold from 1 to {MAX_STEPS:,} moves, or cells as [x, y].")
@@ -82,6 +83,8 @@ def _observed(fields: dict[str, Any]) -> Observed:
     elif steps[0] != campus.start.tolist():
         raise InputError(f"The path starts at {steps[0]}, and the @ is at {campus.start.tolist()}.")
     moves = np.append(moves_along(steps, campus.walls), [EAT][:eats]).astype(np.int32)
+    if eats and steps[-1] not in campus.spots[campus.trucks < len(names)].tolist():
+        raise InputError(f"The path ends in a meal at {steps[-1]}, where there is no truck.")
     return Observed(campus, names, moves)
 
 
@@ -103,6 +106,8 @@ def _kind_names(names: Any) -> tuple[str, ...]:
         raise InputError(
             "Each of the kinds must begin with a letter of its own, for the map to use."
         )
+    if "nothing" in names:
+        raise InputError("`nothing` is not a kind. Mark an empty spot with _.")
     return tuple(names)
 
 

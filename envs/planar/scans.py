@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from beliefgym.errors import InputError
 
@@ -14,6 +14,10 @@ MAX_LOG_BYTES = 2**31
 MAX_BEAMS = 10_000
 _MAX_STEP = 100.0
 """Metres between two scans' odometry, past which the units cannot be metres."""
+_CHANGED, _CHANGED_SHARE = 0.15, 0.7
+"""Metres by which so many ranges must change: more than passers-by or an opened door do."""
+_ODOMETRY_LAG = 10
+"""Scans for which odometry may repeat itself, if it comes less often than they do."""
 _KEYFRAME_STRIDE = 0.4
 """Metres of movement, in which turning counts too."""
 
@@ -46,13 +50,22 @@ class ScanLog:
         forward, left, turn = self.motions()
         return np.cumsum(np.hypot(forward, left) + METRES_A_RADIAN * np.abs(turn))
 
+    def is_carried(self) -> Bool[np.ndarray, " scans"]:
+        """Where odometry has long stood quite still, and yet most of the view has changed."""
+        scans = np.arange(len(self))
+        stopped_at = np.maximum.accumulate(np.where(np.any(self.motions(), axis=0), scans, 0))
+        ranges = self.ranges[:, :: 1 + self.ranges.shape[1] // 64]
+        changes = abs(ranges - ranges[stopped_at])
+        has_changed = (changes > _CHANGED).sum(1) > _CHANGED_SHARE * np.isfinite(changes).sum(1)
+        return has_changed & (scans - stopped_at > _ODOMETRY_LAG)
+
     def keyframes(self) -> tuple[Int[np.ndarray, " keyframes"], Int[np.ndarray, " scans"]]:
         """The scans that are worth filtering, and for every scan which of them came last.
 
         Scans from nearly one spot share their errors, so counting each would let them drag the
         pose along a corridor.
         """
-        strides = self.movement() // _KEYFRAME_STRIDE
+        strides = self.movement() // _KEYFRAME_STRIDE + np.cumsum(self.is_carried())
         _, chosen, latest = np.unique(strides, return_index=True, return_inverse=True)
         return chosen, latest
 
@@ -81,6 +94,8 @@ def assemble_log(
     max_range: float,
 ) -> ScanLog:
     """A log with its non-returns blanked, or an error if it cannot be what it claims."""
+    if not np.isfinite(angles).all() or (len(angles) > 1 and angles[0] == angles[1]):
+        raise InputError(f"{path}: the angle between beams is zero or not a number.")
     is_return = (ranges > 0) & (ranges < max_range)
     if not is_return.any():
         raise InputError(

@@ -23,6 +23,7 @@ from ...envs.food_truck_observer.walks import Observed, read_walk
 from ...world_models import make_key
 from ...world_models.campus.layout import ACTION_NAMES, OFFSETS
 from ...world_models.campus.observer import NO_MOVE, evidence_of, given_at_start
+from ...world_models.inference import Enumerator
 from ..outputs import OnProgress, ignore_progress
 from .study import Study
 
@@ -40,7 +41,7 @@ class InferMind(Study):
     informed: FlagCreatePairsOff[bool] = False
     """The walker knows where every truck is."""
     particles: int | None = None
-    """Use SMC with this many. Otherwise the answer is exact, up to 500,000 possible minds."""
+    """Use SMC with this many. Otherwise the answer is exact, up to 3 million possible minds."""
     seed: int = 0
 
     files = ("mind.csv", "mind.png")
@@ -58,13 +59,20 @@ class InferMind(Study):
         on_progress("planning", 0, 1)
         start = given_at_start(*grounds.sample(make_key(0)), self.informed)
         evidence = jax.jit(evidence_of)(start, np.append(NO_MOVE, observed.moves).astype(np.int32))
-        guesses = read_along(make_reader(model, self.particles), make_key(self.seed), evidence)
+        reader = make_reader(model, self.particles)
+        guesses = read_along(reader, make_key(self.seed), evidence)
         guesses, is_hidden = guesses.after_looking(start), ~np.asarray(start.has_seen)
         _table(observed, guesses).to_csv(
             out / self.files[0], index_label="step", float_format="%.4f"
         )
         _draw(out / self.files[1], observed, guesses, is_hidden)
-        return _summary(observed, guesses, is_hidden)
+        method = f"This is exact, over {model.state_count:,} minds."
+        if not isinstance(reader.updater, Enumerator):
+            error = guesses.effective_size.min() ** -0.5
+            method = (
+                f"This is sampled, with --particles enough for about ±{error:.2f} on each chance."
+            )
+        return [*_summary(observed, guesses, is_hidden), method]
 
 
 def _cells(observed: Observed) -> np.ndarray:

@@ -9,7 +9,6 @@ from beliefgym.errors import require_number
 
 from ...agents.slam_room.recorded import MAX_RANGE, Survey, map_log
 from ...envs.planar.rosmap import write_map
-from ...envs.planar.scans import ScanLog
 from ...world_models.planar.mapping import plan_from_scans
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.trees import take
@@ -41,18 +40,18 @@ class InferSlam(LogStudy):
         write_poses(out / "poses.csv", log, found)
         write_map(plan, out / "map.yaml")
         draw_track(out / "map.png", plan, log, found.pose, found.spread, shows_scans=False)
-        return _summary(log, plan, survey)
+        return _summary(plan, survey)
 
 
-def _summary(log: ScanLog, plan: FloorPlan, survey: Survey) -> list[str]:
+def _summary(plan: FloorPlan, survey: Survey) -> list[str]:
     spread = np.hypot(*survey.located.spread[:2]).max()
     lines = [
-        f"{len(log):,} scans gave a map with {plan.free_area:,.0f} m² of free floor. "
+        f"The map has {plan.free_area:,.0f} m² of free floor. "
         f"The greatest spread in position is {spread:.2f} m."
     ]
-    if unmatched := int(np.sum(~survey.is_matched) if survey.is_matched.size > 1 else 0):
+    if unmatched := int(np.sum(~survey.is_matched) if spread > 0 else 0):
         lines.append(
             f"{unmatched:,} scans match no other, and rest on odometry alone. If that is many, "
-            "check that the robot moves, and that the field of view suits this log."
+            "check that the field of view suits this log."
         )
     return lines

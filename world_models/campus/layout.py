@@ -57,11 +57,22 @@ class Campus(NamedTuple):
 
 def view_from(walls: Walls, cell: Cell) -> Bool[Array, "height width"]:
     """The cells whose middle can be seen from the middle of one."""
+    return ~(_is_cut_off(walls, cell[0], cell[1]) | _is_cut_off(walls.T, cell[1], cell[0]).T)
+
+
+def _is_cut_off(walls: Walls, from_x: Array, from_y: Array) -> Bool[Array, "height width"]:
+    """Whether the line to each cell meets a building as it passes from one column to the next."""
     y, x = np.indices(walls.shape)
-    # An odd number of points never lands on the border between two cells.
-    shares = np.linspace(0, 1, 2 * max(walls.shape) + 2)[:, None, None]
-    along_x, along_y = (jnp.round(a + shares * (b - a)) for a, b in ((cell[0], x), (cell[1], y)))
-    return ~walls[along_y.astype(int), along_x.astype(int)].any(0)
+    across, up = abs(from_x - x), abs(from_y - y)
+    columns = np.arange(walls.shape[1])[:, None, None]
+    rows, rest = jnp.divmod((2 * columns + 1) * up + across, 2 * jnp.maximum(across, 1))
+
+    def is_built(columns: np.ndarray, rows: Array) -> Array:
+        return walls[from_y - jnp.sign(from_y - y) * rows, from_x - jnp.sign(from_x - x) * columns]
+
+    # A line may graze one building's corner, but not slip between two that touch there.
+    is_pinched = (rest == 0) & is_built(columns + 1, rows - 1) & is_built(columns, rows)
+    return ((is_built(columns + 1, rows) | is_pinched) & (across > columns)).any(0)
 
 
 def best_neighbour(values: Float[Array, "height width ..."], outside: float) -> Array:

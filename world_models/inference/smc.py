@@ -149,8 +149,9 @@ class ParticleFilter(Updater):
         return belief
 
 
-def bootstrap_filter(model: WorldModel, particles: int) -> ParticleFilter:
+def bootstrap_filter(
+    model: WorldModel, particles: int, resample_below: float = 0.5
+) -> ParticleFilter:
     """The filter that needs only the model's samplers and its likelihood."""
-    return ParticleFilter(
-        model, Sampler(FromPrior(), particles), Sampler(FromTransition(), particles)
-    )
+    track = Sampler(FromTransition(), particles, resample_below=resample_below)
+    return ParticleFilter(model, Sampler(FromPrior(), particles), track)

@@ -32,6 +32,11 @@ REAL_HEALTH = SensorHealth(
 
 _STRAY_DENSITY = 0.3
 """Per metre of distance from the nearest wall, for a return that the map does not explain."""
+_SHARED_ERROR_LENGTH = 0.4
+"""Metres of surface whose returns count as one. In a nook, a whole scan may rest on one gap in
+the map, and would otherwise make a chance likeness elsewhere look decisive."""
+_EDGE_GAP = 0.1
+"""A return at the edge of the known floor counts as this many metres from a wall."""
 _RIM = 2.0
 """Metres of empty space put round the map."""
 
@@ -53,6 +58,10 @@ class RecordedModel(RobotModel):
         # A point beyond the map takes the value at the grid's edge, which must not be a wall's.
         is_occupied = np.pad(plan.cells == OCCUPIED, _rim_cells(plan.resolution))
         distance = cells_from(is_occupied) * plan.resolution
+        # Where mapping stopped, something may have been in the way: a return there is no surprise.
+        is_free = np.pad(plan.cells == FREE, _rim_cells(plan.resolution))
+        is_edge = ~is_free & (cells_from(is_free) <= 1)
+        distance = np.minimum(distance, np.hypot(cells_from(is_edge) * plan.resolution, _EDGE_GAP))
         return cls(
             Region.of(plan.cells == FREE, plan.resolution),
             REAL_WHEELS,
@@ -79,7 +88,10 @@ class RecordedModel(RobotModel):
         return beams * a_beam
 
     def _share_a_beam(self, evidence: Evidence) -> Float[Array, ""]:
-        return jnp.minimum(self.independent_beams / jnp.isfinite(evidence.reading[0]).sum(), 1.0)
+        gaps = jnp.hypot(*jnp.diff(evidence.reading))
+        stretches = 1 + jnp.nansum(jnp.minimum(gaps / _SHARED_ERROR_LENGTH, 1.0))
+        independent = jnp.minimum(self.independent_beams, stretches)
+        return jnp.minimum(independent / jnp.isfinite(evidence.reading[0]).sum(), 1.0)
 
 
 def _rim_cells(resolution: float) -> int:

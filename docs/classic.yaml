@@ -1,0 +1,9 @@
+# The student passes the Korean truck, looks round the building, sees the Lebanese one, and goes back.
+kinds: [Korean, Lebanese, Mexican]
+map: |
+  ..............L
+  ...............
+  .#############.
+  .@.............
+  K..............
+path: west north north south south south eat
