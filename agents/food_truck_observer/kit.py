@@ -23,7 +23,7 @@ _BREAK_EVEN = WRONG_REWARD / (WRONG_REWARD - RIGHT_REWARD)
 class OrderPlanner(Planner):
     """Orders once it is sure enough that watching on would not repay the wait, or at the last."""
 
-    sure: float = 0.8
+    sure: float = 0.75
 
     def plan(
         self, key: PRNGKeyArray, carried: Any, hypotheses: Particles, observation: dict[str, Array]

@@ -36,10 +36,15 @@ _METRES_A_NAT = 3.0
 """How much farther the robot goes for a place that is worth e times as much."""
 _LOYALTY = 0.7
 """The nats by which the last plan's end is favoured, so that sampling noise does not turn it."""
+_LONG_SHOT = 0.08
+"""A place less likely than this share of the best is ignored, however near it is."""
 _CURIOSITY = 0.3
 """What settling all the walls is worth, beside finding the goal."""
 _WALL_TOLL, _NEAR_WALL_TOLL = 200.0, 1.0
 """What a metre costs beyond itself, right beside a wall and a cell farther off."""
+_DOUBTFUL = 0.22
+"""The chance of a wall from which its toll sets in. It is in full at twice that, since a belief
+may share one sure wall between two cells."""
 _UNREACHED = 1e4
 _CARROT_CELLS = 4
 _METRES_A_RADIAN = 0.35
@@ -103,16 +108,19 @@ def _end_costs(
     """In metres, what is forgone by ending a trip at each cell rather than at the best."""
     chances = jnp.zeros(walls.size).at[targets].add(weights).reshape(walls.shape)
     entropy = entr(walls) + entr(1 - walls)
-    worth = gathered(chances + _CURIOSITY * entropy / (entropy.sum() + 1))
+    finding = gathered(chances)
+    worth = finding + _CURIOSITY * gathered(entropy / (entropy.sum() + 1))
+    is_target = (chances > 0) & (finding > _LONG_SHOT * finding.max(where=chances > 0, initial=0))
     from_aim = squared_distance(Pose(*cell_centres(len(walls)), 0.0), aim)
     log_worth = jnp.log(worth + 1e-9) + _LOYALTY * jnp.exp(-from_aim / SIGHT**2)
-    best = log_worth.max(where=chances > 0, initial=-_UNREACHED)
-    return jnp.where(chances > 0, _METRES_A_NAT * (best - log_worth), _UNREACHED)
+    best = log_worth.max(where=is_target, initial=-_UNREACHED)
+    return jnp.where(is_target, _METRES_A_NAT * (best - log_worth), _UNREACHED)
 
 
 def _tolls(walls: Cells) -> Cells:
     """What crossing each cell costs, in metres."""
-    return CELL * (1 + _WALL_TOLL * widened(walls, 1) ** 4 + _NEAR_WALL_TOLL * widened(walls, 2))
+    is_wall = jnp.clip(widened(walls, 1) / _DOUBTFUL - 1, 0.0, 1.0) ** 2
+    return CELL * (1 + _WALL_TOLL * is_wall + _NEAR_WALL_TOLL * widened(walls, 2))
 
 
 def _costs_to_go(ends: Cells, tolls: Cells, robot: Int[Array, ""]) -> Cells:
