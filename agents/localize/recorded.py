@@ -12,12 +12,12 @@ from ...world_models.inference import Controller, MixtureFilter, Sampler
 from ...world_models.inference.mixture import MixtureBelief
 from ...world_models.planar.geometry import Pose, mean_pose, wrap_angle
 from ...world_models.planar.plan import FloorPlan
-from ...world_models.planar.recorded import Near, Odometry, RecordedModel
-from ...world_models.planar.robot import Anywhere, FromOdometry
+from ...world_models.planar.recorded import AnywhereRoughly, Near, Odometry, RecordedModel
+from ...world_models.planar.robot import FromOdometry
 from ...world_models.trees import take
 from ..replay import Located, follow_in_chunks
 
-PARTICLES = 400
+PARTICLES = 96
 BEAMS = 60
 START_SPREAD = Pose(0.25, 0.25, 0.15)
 """How far out a given start may be: metres, metres and radians."""
@@ -34,12 +34,12 @@ def make_filter(plan: FloorPlan, start: Pose | None, particles: int = PARTICLES)
     """`start` is in the map's own frame."""
     model = RecordedModel.of(plan)
     searchers = int(np.clip(_SEARCHERS_A_SQUARE_METRE * plan.free_area, *_SEARCHERS_RANGE))
-    search = Sampler(Anywhere(), searchers, moves=2, max_stages=10)
+    search = Sampler(AnywhereRoughly(), searchers, moves=2, max_stages=10)
     first = search.replace(moves=5)
     if start is not None:
         centre = Pose(*map(float, plan.origin.motion_to(start)))
-        first = Sampler(Near(centre, START_SPREAD), 4 * particles, moves=3, max_stages=10)
-    track = Sampler(FromOdometry(), particles, moves=1, max_stages=6)
+        first = Sampler(Near(centre, START_SPREAD), 16 * particles, moves=3, max_stages=10)
+    track = Sampler(FromOdometry(), particles, moves=3, max_stages=8, resample_below=0.4)
     return MixtureFilter(
         model, first, track, search, Controller(tolerance=60.0, max_pause=64), _RESTART_RATE
     )

@@ -18,6 +18,7 @@ from ...world_models.slam.filter import SlamBelief, SlamFilter
 from ...world_models.slam.health import SAMPLES, believed
 from ...world_models.slam.keyframes import ORIGIN, Keyframes
 from ...world_models.slam.twists import nudged, size_of
+from ...world_models.slam_room.building import CELL
 from ...world_models.slam_room.chart import Chart, Outlook
 from ...world_models.slam_room.model import Site, SlamRoomModel, wheels_motion
 from ...world_models.trees import select, take
@@ -25,6 +26,8 @@ from .network import MappingNetwork
 
 _GOAL_DOUBT = 2.0
 """The nats by which the model's own idea of where the goal is counts less than the network's."""
+_CHART_ERROR = 0.5 * CELL
+"""Metres by which a wall on the chart may be out: it fills a whole cell, and is seldom redrawn."""
 _REDRAWN_PAST = 0.2
 """Metres by which a keyframe may move, as when a loop is closed, before the chart is redrawn."""
 
@@ -76,7 +79,9 @@ class MapUpdater(Updater):
         pose_key, site_key = jax.random.split(key)
         slam = belief.slam
         slots = jnp.stack([ORIGIN, slam.anchor])
-        errors = slam.keyframes.errors(slots, to_normal(uniforms(pose_key, 6, (count,))))
+        normal = to_normal(uniforms(pose_key, 8, (count,)))
+        errors = slam.keyframes.errors(slots, normal[:6])
+        errors = errors.at[:2, 1].add(_CHART_ERROR * normal[6:])
         poses, on_chart = (nudged(slam.keyframes.pose, errors[:, which]) for which in range(2))
         qualities = take(slam.qualities, np.arange(count) % SAMPLES)
         return belief.chart.sample_sites(site_key, self.outlook(belief), poses, on_chart, qualities)

@@ -27,8 +27,10 @@ def score_belief(key: PRNGKeyArray, query: Query, samples: State, truth: State) 
     """Score equally weighted samples of a belief on one query."""
     blur_key, tie_key = jax.random.split(key)
     drawn, true = query.read(samples), query.read(truth)
-    # The scores that compare every pair of samples make do with fewer of them.
-    few = drawn[:, :: max(1, drawn.shape[1] // _PAIRED_SAMPLES)]
+    # The scores that compare every pair of samples make do with fewer of them. Chosen at random,
+    # those are as good as independent even if the whole set was spread evenly on purpose.
+    order = jax.random.permutation(jax.random.fold_in(key, 2), drawn.shape[1])
+    few = drawn[:, order[:_PAIRED_SAMPLES]]
     count = few.shape[1]
 
     to_truth = query.distance(drawn, true[:, None]).mean()

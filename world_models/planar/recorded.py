@@ -98,6 +98,15 @@ def _rim_cells(resolution: float) -> int:
     return math.ceil(_RIM / resolution)
 
 
+class AnywhereRoughly(Anywhere):
+    """Weighs its draws by every other return, which between them count as much as all do."""
+
+    def log_ratios(
+        self, model: RobotModel, states: Robot, parents: None, evidence: Evidence
+    ) -> Float[Array, " states"]:
+        return model.log_likelihoods(states, evidence._replace(reading=evidence.reading[:, ::2]))
+
+
 class Near(Anywhere):
     """A Gaussian round a given pose, in place of the prior, for a robot that is told its start."""
 
