@@ -168,7 +168,7 @@ env = gym.make("beliefgym/FoodTruck-v0")
 agents = [make_agent("bayes", env), *(Pomcp(count, env) for count in SIMULATIONS)]
 for agent in agents[:2]:
     play(env, agent, 0)
-seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
+seeds = range(int(sys.argv[1]) if sys.argv[1:] else 40)
 returns, seconds = np.transpose([[play(env, agent, seed) for agent in agents] for seed in seeds])
 print(f"ours: return {returns[0].mean():.3f}, {1e3 * seconds[0].mean():.1f} ms an episode")
 for count, theirs, taken in zip(SIMULATIONS, returns[1:], seconds[1:], strict=True):

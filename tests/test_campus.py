@@ -174,12 +174,14 @@ def returns(world, agent_name, episodes, **options):
     return totals
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [STUDENT, OBSERVER])
 def test_a_belief_beats_a_best_guess(world):
     gains = returns(world, "bayes", 400) - returns(world, "point", 400)
     assert gains.mean() > 2 * gains.std() / 20
 
 
+@pytest.mark.slow
 def test_the_observers_chances_are_as_often_right_as_they_say():
     env = gym.make(OBSERVER)
     agent, said, was = make_agent("bayes", env), [], []

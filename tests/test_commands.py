@@ -94,6 +94,7 @@ def test_bench_writes_a_table_and_a_report_and_never_overwrites(tmp_path, capsys
     assert "already holds results.csv" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_train_takes_a_worlds_options(tmp_path):
     main(["train", "tiger", "--rounds", "1", "--horizon", "4"])
     run = tmp_path / "runs" / "train-tiger"
@@ -194,6 +195,7 @@ def test_infer_localize_follows_a_log_in_the_maps_frame(recorded_truth, is_told)
     assert Image.open("out/poses.png").width > 500
 
 
+@pytest.mark.slow
 def test_a_robot_that_stands_still_keeps_its_pose_however_many_scans_it_takes(recorded_truth):
     lines = Path("robot.log").read_text().splitlines(keepends=True)
     Path("robot.log").write_text("".join(line * 20 for line in lines))
@@ -209,6 +211,7 @@ def test_a_start_outside_the_map_is_refused(recorded_truth, capsys):
     assert "lies outside" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_infer_slam_finds_the_path_and_writes_a_map_that_localizes_the_same_log(recorded_truth):
     main(["infer", "slam", "robot.log", "--out", "out"])
     poses = pd.read_csv("out/poses.csv")

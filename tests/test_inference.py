@@ -275,6 +275,7 @@ def share_positive(particles):
     return np.exp(particles.log_weights) @ (particles.states > 0)
 
 
+@pytest.mark.slow
 def test_look_alikes_stay_even_until_a_reading_tells_them_apart(mirrored):
     readings = [*(6 + 0.1 * np.random.default_rng(0).normal(size=200)), -6.0, 6.0]
     shares = [share_positive(particles) for particles, _ in filtered(mirrored, readings)]

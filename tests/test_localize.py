@@ -100,6 +100,7 @@ def rooms_of(x, y, weights):
     return np.histogram2d(x, y, [4, 2], [(0.1, 16.1), (0, 10.2)], weights=weights)[0]
 
 
+@pytest.mark.slow
 def test_the_first_beliefs_match_brute_force_importance_sampling(task):
     env = gym.make(ID)
     observation, _ = env.reset(seed=5)

@@ -182,7 +182,7 @@ def test_a_map_reads_the_same_however_it_was_saved(saved, text, image):
         (YAML.replace("map.png", "map.yaml"), "Cannot read the map's image"),
         (YAML + "mode: fancy", "fancy"),
         ("image: [", "not valid YAML"),
-        ("- a list", "holds no map fields"),
+        ("- a list", "holds no named fields"),
     ],
     ids=range(11),
 )

@@ -2,12 +2,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from beliefgym.agents.localize.recorded import LEAD_IN, make_filter
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 import real_logs
 import real_maps
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_robot_finds_itself_in_the_intel_lab_and_is_never_lost(data):

@@ -93,6 +93,7 @@ def test_the_benchmark_ranks_the_agents_of_a_solved_world(run):
     assert table["deaf", "bayes", "default", "log_score"] < usual.loc["bayes", "log_score"] - 0.3
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_every_figure_but_the_times_whoever_else_runs():
     def untimed(agents, seed):
         table = figures(BenchPlan(["spot"], agents, budgets=[32], episodes=20, seed=seed))

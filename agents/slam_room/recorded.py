@@ -168,7 +168,9 @@ def _smoothed(
     count, motions = len(ranges), take(motions, slice(1, None))
     scales = np.stack(slam.wheels.scales(motions), 1, dtype=float)
     steps = Edges(np.arange(count - 1), np.arange(1, count), motions, np.eye(3) / scales[:, None])
-    edges = _joined(steps, np.asarray(followed.findings.numbers), followed.findings.links)
+    edges = filtered = _joined(
+        steps, np.asarray(followed.findings.numbers), followed.findings.links
+    )
     poses = smooth(Pose(*np.array(followed.pose, float)), edges)
 
     noises = np.exp(followed.quality.log_noise)
@@ -179,7 +181,7 @@ def _smoothed(
         nearby = _neighbours(poses)
         views = take(poses, nearby).motion_to(Pose(*(part[:, None] for part in poses)))
         own = np.arange(count, dtype=np.int32), noises
-        edges = _joined(steps, *in_chunks(rematch, (own, nearby, Pose(*np.float32(views)))))  # type: ignore[arg-type]
+        edges = _joined(filtered, *in_chunks(rematch, (own, nearby, Pose(*np.float32(views)))))  # type: ignore[arg-type]
         poses = smooth(poses, edges)
     return poses, edges
 
@@ -217,10 +219,10 @@ def _rematch_all(
     return jax.lax.map(rematch, chunk)
 
 
-def _joined(steps: Edges, numbers: Int[np.ndarray, "scans links"], links: Link) -> Edges:
-    """The odometry's edges, followed by one for each link that has the number of a scan."""
+def _joined(edges: Edges, numbers: Int[np.ndarray, "scans links"], links: Link) -> Edges:
+    """These edges, followed by one for each link that has the number of a scan."""
     later, which = np.nonzero(numbers >= 0)
     strengths, axes = np.linalg.eigh(links.information[later, :, :, which].astype(float))
     view = Pose(*(part[later, which].astype(float) for part in links.view))
     matches = Edges(numbers[later, which], later, view, axes * np.sqrt(strengths.clip(0))[:, None])
-    return jax.tree.map(lambda *parts: np.concatenate(parts), steps, matches)
+    return jax.tree.map(lambda *parts: np.concatenate(parts), edges, matches)

@@ -123,23 +123,24 @@ def _arrival_values(
         of_news += no_news * by_cell(campus.sight[spot]) * expected
         no_news *= 1 - by_cell(campus.sight[spot])
 
-    # A student who may wait for nothing never does worse than that.
-    least = jnp.maximum(meal - rules.step_cost, jnp.where(rules.stay_cost == 0, 0.0, NEVER))
+    # Waiting in a cell for a sighting has a closed form, which sweeps would only creep up to.
+    leaving = 1 - rules.discount * no_news
+    for_ever = jnp.where(rules.stay_cost == 0, 0.0, NEVER)
+    waiting = jnp.where(leaving > 0, (of_news - no_news * rules.stay_cost) / leaving, for_ever)
+    first = jnp.maximum(of_news + no_news * (meal - rules.step_cost), waiting)
     of_news, first = (
-        jnp.broadcast_to(part, whole).reshape(*shape, -1)
-        for part in (of_news, of_news + no_news * least)
+        jnp.broadcast_to(part, whole).reshape(*shape, -1) for part in (of_news, first)
     )
     return _iterated(first, of_news, no_news.reshape(*shape, 1), rules).reshape(whole)
 
 
 @jax.jit
 def _iterated(first: Array, of_news: Array, no_news: Array, rules: Rules) -> Array:
-    """Value iteration from below, until nothing changes."""
+    """Value iteration over moves, from below, until nothing changes."""
 
     def sweep(_: Array, arrival: Array) -> Array:
         moving = rules.discount * best_neighbour(arrival, NEVER) - rules.step_cost
-        acting = jnp.maximum(moving, rules.discount * arrival - rules.stay_cost)
-        return jnp.maximum(arrival, of_news + no_news * acting)
+        return jnp.maximum(arrival, of_news + no_news * moving)
 
     def sweeps(state: tuple[Array, Array]) -> tuple[Array, Array]:
         arrival = jax.lax.fori_loop(0, _SWEEPS_A_CHECK, sweep, state[0])
