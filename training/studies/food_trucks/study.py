@@ -33,7 +33,7 @@ class ReplicateFoodTrucks(Study):
 
     data: Path
     """The folder that holds scenarios.json and human_means.csv."""
-    network_rounds: int = 1500
+    network_rounds: int = 600
     """Batches of simulated walks on which a network is trained. 0 leaves it out."""
     seed: int = 0
 
