@@ -230,6 +230,7 @@ def test_infer_slam_finds_the_path_and_writes_a_map_that_localizes_the_same_log(
     assert np.hypot(again["x"] - truth.x, again["y"] - truth.y).max() < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scans", [1, 2])
 def test_infer_slam_maps_what_a_robot_that_never_moves_can_see(recorded_truth, scans):
     Path("robot.log").write_text(Path("robot.log").read_text().splitlines(keepends=True)[0] * scans)

@@ -72,6 +72,7 @@ def test_outputs_are_writable_numpy_inside_their_spaces_under_every_shift(world)
                 assert [type(part) for part in rest] == [float, bool, bool, dict]
 
 
+@pytest.mark.slow
 def test_outputs_keep_their_types_in_64_bit_mode(world):
     with jax.enable_x64():
         env = gym.make(world.gym_id)

@@ -231,6 +231,7 @@ def test_no_reading_makes_a_belief_nan(name, bad):
     assert moments(steps[-1][0])[0] == pytest.approx(1.0, abs=0.3)
 
 
+@pytest.mark.slow
 def test_mcmc_on_still_images_matches_a_grid():
     model = toys.SpotModel(noise=0.7)
     images = [model.sample_reading(make_key(seed), jnp.array([0.3, 0.8]), None) for seed in (1, 2)]

@@ -30,6 +30,7 @@ def test_the_network_learns_the_exact_posterior(run):
     assert pd.read_csv(run / "curve.csv")["held_out_log_density"].iloc[-1] > np.log(0.5) + 0.15
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path):
     def interrupt(doing, done, total):
         if done == 7:
@@ -79,6 +80,7 @@ def figures(plan):
     return table.set_index(["world", "shift", "agent", "budget", "metric"]).sort_index()
 
 
+@pytest.mark.slow
 def test_the_benchmark_ranks_the_agents_of_a_solved_world(run):
     table = figures(BenchPlan(["tiger"], episodes=400, weights=run))["mean"]["tiger"]
     usual = table["none"].xs("default", level="budget").unstack()
