@@ -103,7 +103,8 @@ class Sensible(pomdp_py.RolloutPolicy):
 
     def get_all_actions(self, state: State, history: tuple = ()) -> list[Action]:
         cell = state.key[0]
-        return [ACTIONS[a] for a in (*(self.lunch.places[cell].ahead if cell else ()), EAT)]
+        moves = [ACTIONS[move] for move in (self.lunch.places[cell].ahead if cell else ())]
+        return moves + [ACTIONS[EAT]] * (self.rollout(state).key == EAT)
 
     def rollout(self, state: State, history: tuple = ()) -> Action:
         (cell, trucks), lunch = state.key, self.lunch

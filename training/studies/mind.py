@@ -101,7 +101,7 @@ def _table(observed: Observed, guesses: Guesses) -> pd.DataFrame:
 
 
 def _summary(observed: Observed, guesses: Guesses, is_hidden: np.ndarray) -> list[str]:
-    def listed(names: Sequence[str], chances: np.ndarray) -> str:
+    def listed(names: Sequence[str], chances: jax.Array | np.ndarray) -> str:
         return ", ".join(f"{names[index]} {chances[index]:.0%}" for index in np.argsort(-chances))
 
     lines = [f"The favourite: {listed(observed.names, guesses.favourite[-1])}."]
