@@ -55,3 +55,25 @@ def test_with_no_display_play_says_what_to_do(monkeypatch):
     monkeypatch.setattr(window, "has_display", lambda: False)
     with pytest.raises(InputError, match=r"no display.*--record"):
         play(PlayPlan("localize", "random"))
+
+
+@pytest.mark.parametrize(
+    ("world", "keys", "wanted"),
+    [
+        ("food-truck", [pygame.K_UP, pygame.K_SPACE, pygame.K_RETURN], [4, 0, 5]),
+        ("food-truck-observer", [pygame.K_SPACE, pygame.K_2, pygame.K_SPACE], [0, 2, 0]),
+    ],
+)
+def test_a_person_takes_one_step_for_each_key_struck(world, keys, wanted, monkeypatch):
+    actions, make_scene = [], Session._scene
+
+    def scene_then_key(session, observation, action, *rest, **named):
+        scene = make_scene(session, observation, action, *rest, **named)
+        actions.append(action)
+        for kind in (pygame.KEYDOWN, pygame.KEYUP):
+            pygame.event.post(pygame.Event(kind, key=[*keys, pygame.K_ESCAPE][scene.step]))
+        return scene
+
+    monkeypatch.setattr(Session, "_scene", scene_then_key)
+    play(PlayPlan(world))
+    assert actions[1:] == wanted
