@@ -1,6 +1,5 @@
 """Beliefs about a student's mind. Each begins by solving the student's plan for the campus."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...world_models import Evidence
-from ...world_models.campus.minds import Mind
 from ...world_models.campus.observer import Given, MindModel
 from ...world_models.campus.planning import Plan
 from ...world_models.campus.trucks import rumour_chances
@@ -18,7 +16,6 @@ from ...world_models.inference import Enumerator, Particles, Report, Updater
 from ...world_models.inference.particles import effective_size
 from ...world_models.inference.smc import ParticleFilter, bootstrap_filter
 from ...world_models.inference.updater import Belief
-from ...world_models.queries import Query
 from ...world_models.trees import take
 from ..reweighing import Reweighing
 
@@ -52,9 +49,6 @@ class MindReader(Updater):
 
     def hypotheses(self, key: PRNGKeyArray, belief: Planned, count: int) -> Particles:
         return self.particles(belief)
-
-    def best_guess(self, key: PRNGKeyArray, belief: Planned, queries: Iterable[Query]) -> Mind:
-        return self.updater.best_guess(key, belief.belief, queries)
 
     def knowing(self, plan: Plan) -> Updater:
         return self.updater.replace(model=self._model.replace(plan=plan))

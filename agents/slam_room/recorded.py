@@ -64,19 +64,18 @@ class _Followed(NamedTuple):
     findings: Findings
 
 
-def make_filter(angles: Float[np.ndarray, " beams"], keyframes: int = KEYFRAMES) -> SlamFilter:
+def make_filter(angles: Float[np.ndarray, " beams"]) -> SlamFilter:
     lidar = Lidar(jnp.asarray(angles, jnp.float32), MAX_RANGE)
     matcher = Matcher(lidar, roughness=0.01, angular_noise=0.003, independent_beams=30.0)
     controller = Controller(tolerance=15.0, max_pause=0)
     return SlamFilter(
-        matcher, REAL_WHEELS, _LASER_HEALTH, controller, link_share=0.5, slots=keyframes
+        matcher, REAL_WHEELS, _LASER_HEALTH, controller, link_share=0.5, slots=KEYFRAMES
     )
 
 
 def map_log(
     log: ScanLog,
     seed: int = 0,
-    keyframes: int = KEYFRAMES,
     on_scans: Callable[[str, int, int], None] = lambda doing, done, total: None,
 ) -> Survey:
     """The laser's pose at each scan. Scans between the log's keyframes follow by odometry."""
@@ -84,7 +83,7 @@ def map_log(
     _require_mappable(log, chosen)
     stride = round(_BEAM_SPACING / abs(log.angles[1] - log.angles[0]))
     beams = slice(None, None, min(max(stride, 1), len(log.angles) // _FEWEST_BEAMS))
-    slam = make_filter(log.angles[beams], keyframes)
+    slam = make_filter(log.angles[beams])
     ranges = np.nan_to_num(log.ranges[chosen, beams], nan=MAX_RANGE).clip(max=MAX_RANGE)
     ranges, motions, key = ranges.astype(np.float32), log[chosen].motions(), make_key(seed)
 

@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..model import Evidence, FiniteModel
 from ..queries import Categorical, Query
-from ..trees import repeat, select, static
+from ..trees import concatenate, repeat, select, static
 from .layout import EAT, OFFSETS, STAY, Campus, Cell
 from .minds import Mind, Minds
 from .planning import NEVER, Plan, Rules
@@ -165,7 +165,7 @@ class MindModel(FiniteModel):
         mind = self.sample_prior(mind_key, start)
         first = Walk(mind, start.cell, start.has_seen, jnp.array(NO_MOVE, jnp.int32))
         _, rest = jax.lax.scan(step, first, jax.random.split(steps_key, steps))
-        return jax.tree.map(lambda one, many: jnp.concatenate([one[None], many]), first, rest)
+        return concatenate(repeat(first, 1), rest)
 
     def _choices(self, mind: Mind, given: Given) -> tuple[Array, Int[Array, "actions *batch"]]:
         """Each action's logit, and the move that it would look like."""
