@@ -2,7 +2,6 @@
 
 import os
 import secrets
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,7 +19,7 @@ from ..world_models.inference import Report, Updater
 from ..world_models.inference.updater import Belief
 from ..world_models.model import State
 from ..world_models.noise import make_key
-from ..world_models.trees import bind
+from .actor import Actor, make_actor
 from .kit import make_policy
 from .policy import Mind, Policy
 
@@ -48,12 +47,8 @@ class Agent(CachesLeftOut):
         self.reset(secrets.randbits(63) if seed is None else seed)
 
     @cached_property
-    def _first_act(self) -> Callable[..., Any]:
-        return bind(Policy.first_act, self.policy)
-
-    @cached_property
-    def _next_act(self) -> Callable[..., Any]:
-        return bind(Policy.next_act, self.policy)
+    def _actor(self) -> Actor:
+        return make_actor(self.policy)
 
     def reset(self, seed: int | None = None) -> None:
         """Forget the belief. Without a seed, the agent's random numbers go on where they were."""
@@ -72,11 +67,11 @@ class Agent(CachesLeftOut):
         observation = checked(self._observation_space, observation, "observation")
         hidden = None if self._env is None else self._env.hidden_state
         if self._mind is None:
-            self._mind, self._action = self._first_act(self._key, observation, hidden)
+            self._mind, self._action = self._actor.first_act(self._key, observation, hidden)
         else:
             if last_action is not None:
                 self._action = checked(self._action_space, last_action, "last action")
-            self._mind, self._action = self._next_act(self._mind, self._action, observation, hidden)
+            self._mind, self._action = self._actor.next_act(self._mind, self._action, observation, hidden)
         return to_numpy(self._action_space, self._action)
 
     @property

@@ -60,6 +60,10 @@ class AgentKit:
     def planner(self) -> Planner:
         raise NotImplementedError
 
+    def training_planner(self) -> Planner:
+        """What acts in the episodes that the network learns from."""
+        return self.planner()
+
     def bayes(self, budget: int | None) -> Updater:
         raise NotImplementedError
 

@@ -1,6 +1,6 @@
 """What a planner must provide."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -15,6 +15,10 @@ class Planner(Struct):
 
     samples: int = static()
     """How many states it asks for, from a belief that is not an exact table."""
+
+    is_costly: ClassVar[bool] = False
+    """Whether it takes seconds to compile. It is then compiled apart, once for all the agents,
+    and is always given exactly `samples` equally weighted states."""
 
     def start(self) -> Any:
         """What it carries between steps, such as a plan to refine. By default, nothing."""

@@ -9,7 +9,8 @@ from jaxtyping import Array, PRNGKeyArray
 from ..envs.spaces import cast_to_space, zero_action
 from ..envs.task import Observation, Task
 from ..world_models import Evidence, Struct
-from ..world_models.inference import Report, Updater
+from ..world_models.inference import Particles, Report, Updater
+from ..world_models.inference.particles import equally_weighted
 from ..world_models.inference.updater import Belief, make_report
 from ..world_models.model import State
 from .planner import Planner
@@ -56,12 +57,19 @@ class Policy(Struct):
         return Mind(key, *self.updater.update(update_key, mind.belief, evidence), mind.plan)
 
     def decide(self, mind: Mind, observation: Observation) -> tuple[Mind, Array]:
+        mind, plan_key, hypotheses = self.suppose(mind)
+        plan, action = choose((self.task, self.planner), plan_key, mind.plan, hypotheses, observation)
+        return mind._replace(plan=plan), action
+
+    def suppose(self, mind: Mind) -> tuple[Mind, PRNGKeyArray, Particles | None]:
+        """The first half of `decide`: a key for the planner, and the states that it is to see."""
         key, sample_key, plan_key = jax.random.split(mind.key, 3)
-        hypotheses: Any = None
-        if self.updater is not None:
-            hypotheses = self.updater.hypotheses(sample_key, mind.belief, self.planner.samples)
-        plan, action = self.planner.plan(plan_key, mind.plan, hypotheses, observation)
-        return mind._replace(key=key, plan=plan), cast_to_space(self.task.action_space, action)
+        hypotheses, count = None, self.planner.samples
+        if self.updater is not None and self.planner.is_costly:
+            hypotheses = equally_weighted(self.updater.sample(sample_key, mind.belief, count))
+        elif self.updater is not None:
+            hypotheses = self.updater.hypotheses(sample_key, mind.belief, count)
+        return mind._replace(key=key), plan_key, hypotheses
 
     def first_act(
         self, key: PRNGKeyArray, observation: Observation, hidden: State = None
@@ -78,3 +86,12 @@ class Policy(Struct):
     def _evidence(self, observation: Observation, action: Any, hidden: State) -> Evidence:
         evidence = self.task.evidence(observation, jnp.asarray(action))
         return evidence._replace(reading=hidden) if self.sees_hidden else evidence
+
+
+def choose(
+    chooser: tuple[Task, Planner], key: PRNGKeyArray, plan: Any, hypotheses: Any, observation: Any
+) -> tuple[Any, Array]:
+    """The second half of `Policy.decide`, which is the same for every updater."""
+    task, planner = chooser
+    plan, action = planner.plan(key, plan, hypotheses, observation)
+    return plan, cast_to_space(task.action_space, action)

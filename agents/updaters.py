@@ -44,6 +44,9 @@ class Narrowable(Updater):
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Belief, Report]:
         return self.updater.start(key, evidence)
 
+    def blank(self) -> Belief | None:
+        return self.updater.blank()
+
     def update(
         self, key: PRNGKeyArray, belief: Belief, evidence: Evidence
     ) -> tuple[Belief, Report]:
@@ -70,7 +73,10 @@ class Amortized(Updater):
     network: BeliefNetwork
 
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Memory, Report]:
-        return self.update(key, self.network.blank_memory(), evidence)
+        return self.update(key, self.blank(), evidence)
+
+    def blank(self) -> Memory:
+        return self.network.blank_memory()
 
     def update(
         self, key: PRNGKeyArray, belief: Memory, evidence: Evidence

@@ -73,4 +73,27 @@ FOOD_TRUCK_OBSERVER = World(
     replicate={"food-trucks": "beliefgym.training.studies.food_trucks.study:ReplicateFoodTrucks"},
 )
 
-BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER)
+TOWER = World(
+    name="tower",
+    gym_id="beliefgym/Tower-v0",
+    summary="Look at a tower of blocks, and say how likely it is to fall, and how.",
+    options="beliefgym.envs.tower.options:TowerOptions",
+    task="beliefgym.envs.tower.task:make_task",
+    kit="beliefgym.agents.tower.kit:TowerKit",
+    painter="beliefgym.envs.tower.painter:TowerPainter",
+    viewer="beliefgym.demos.tower:TowerViewer",
+    shifts={
+        "occluder": "a board hides the foot of the tower from the first side",
+        "more-blocks": "towers have about 14 blocks, not 10",
+        "lighting": "the lamp is dimmer, and on the other side",
+        "masses": "red blocks are eight times as heavy as the rest",
+    },
+    quick_episodes=4,
+    infer={"tower": "beliefgym.training.studies.towers.scenes:InferTower"},
+    replicate={
+        "mental-jenga": "beliefgym.training.studies.towers.mental_jenga:ReplicateMentalJenga",
+        "heavier": "beliefgym.training.studies.towers.heavier:ReplicateHeavier",
+    },
+)
+
+BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER, TOWER)

@@ -40,6 +40,8 @@ class World:
     shifts: Mapping[str, str] = field(default_factory=dict)
     """What each shift other than `none` does. `bench --quick` runs the first."""
     agents: tuple[str, ...] = tuple(AGENTS)
+    quick_episodes: int = 16
+    """How many `bench --quick` plays. Fewer where an episode is costly."""
     painter: str | None = None
     """The `Painter` subclass that draws the true world."""
     viewer: str | None = None

@@ -17,7 +17,7 @@ class Bench:
     worlds: Annotated[Positional[tuple[str, ...]], arg(metavar="WORLD ...")] = ()
     """All of them, if none is named."""
     quick: FlagCreatePairsOff[bool] = False
-    """16 episodes, with no shift and with each world's first."""
+    """A few episodes, with no shift and with each world's first."""
     agents: tuple[str, ...] = ()
     """All of them, if none is named."""
     shifts: tuple[str, ...] = ()

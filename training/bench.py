@@ -23,7 +23,8 @@ from ..envs.spaces import zero_action
 from ..world_models import make_key
 from ..world_models.inference import Scores
 from ..world_models.trees import bind
-from .outputs import OnProgress, ignore_progress, usable_cores
+from ..world_models.xla import usable_cores
+from .outputs import OnProgress, ignore_progress
 from .statistics import Estimate, estimate
 from .trials import Contestant
 
@@ -50,17 +51,13 @@ class BenchPlan:
     weights: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
-    def played(self) -> int:
-        return self.episodes or (16 if self.quick else 32)
+    def played(self, world: World) -> int:
+        return self.episodes or (world.quick_episodes if self.quick else 32)
 
     @property
-    def replayed(self) -> int:
-        return -(-self.played // 2)
-
-    @property
-    def timed_steps(self) -> int:
-        return 200 if self.quick else 600
+    def timed(self) -> tuple[int, float]:
+        """The most steps, and the most seconds, for which an agent is timed."""
+        return (200, 1.5) if self.quick else (600, 20.0)
 
 
 class Results(NamedTuple):
@@ -125,7 +122,7 @@ class _WorldBench:
             for budget in (None, *(dict.fromkeys(plan.budgets) if agent in BUDGETED_AGENTS else ()))
             if agent in world.agents
         ]
-        self.seeds = range(plan.seed * _SEED_STRIDE, plan.seed * _SEED_STRIDE + plan.played)
+        self.seeds = range(plan.seed * _SEED_STRIDE, plan.seed * _SEED_STRIDE + plan.played(world))
 
         on_progress(f"{world.name}: building", 0, 1)
         self.envs = {shift: WorldEnv(world.name, shift, **plan.options) for shift in self.shifts}
@@ -177,7 +174,7 @@ class _WorldBench:
 
     def _returns_and_beliefs(self, shift: str) -> dict[_Entry, dict[str, Estimate]]:
         def episode(seed: int) -> tuple[dict[_Entry, float], dict[_Entry, dict[str, Scores]]]:
-            is_replayed = self.believers and seed - self.seeds[0] < self.plan.replayed
+            is_replayed = self.believers and seed - self.seeds[0] < len(self.seeds) / 2
             players = self.contestants if is_replayed else self.entries
             played = {e: self.contestants[e].play(self.envs[shift].task, seed) for e in players}
             scored = {
@@ -197,7 +194,7 @@ class _WorldBench:
     def _times(self, entry: _Entry, shift: str) -> dict[str, Estimate]:
         """Nothing else runs meanwhile."""
         times = self.contestants[entry].time_steps(
-            self.envs[shift], self.seeds[0], self.plan.timed_steps
+            self.envs[shift], self.seeds[0], *self.plan.timed
         )
         return {
             "ms_per_step": estimate(times, statistic=np.median),

@@ -50,7 +50,7 @@ class Learner(Struct):
     @classmethod
     def create(cls, kit: AgentKit, plan: TrainingPlan, key: PRNGKeyArray) -> tuple[Self, Progress]:
         definition, parameters = nnx.split(kit.network(nnx.Rngs(key)))
-        planner = kit.planner().replace(samples=plan.planner_samples)
+        planner = kit.training_planner().replace(samples=plan.planner_samples)
         learner = cls(kit.task, planner, definition, plan)
         return learner, Progress(parameters, learner._optimiser().init(parameters), parameters)
 

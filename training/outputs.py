@@ -10,6 +10,8 @@ import jax
 
 from beliefgym.errors import InputError
 
+from ..world_models.xla import usable_cores
+
 OnProgress = Callable[[str, int, int], None]
 """Is told what is happening, how many parts are done, and how many there are."""
 
@@ -41,10 +43,6 @@ def output_folder(out: Path, names: Iterable[str]) -> Iterator[Path]:
         with suppress(OSError):
             for folder in made:
                 folder.rmdir()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def describe_hardware() -> str:

@@ -1,6 +1,6 @@
 """The three measurements of an agent: its return, its belief and its time.
 
-All three step one episode at a time through the two functions that `Agent.act` compiles. So each
+All three step one episode at a time through the functions that `Agent.act` compiles. So each
 agent is compiled once, and an updater's early exits save real time, as they would not in a batch.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..agents import Agent, Mind, Policy
+from ..agents.actor import make_actor
 from ..agents.agent import AGENT_STREAM
 from ..envs import Task, advance, begin
 from ..envs.single import WorldEnv
@@ -25,6 +26,7 @@ SCORE_SAMPLES = 1024
 SCORED_STEPS = 48
 """In a longer episode, beliefs are scored on about this many evenly spaced steps."""
 
+_FEWEST_TIMED = 4
 _REPLAY_STREAM, _SCORE_STREAM = 4, 5
 
 
@@ -55,8 +57,7 @@ class Contestant:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self._first_act = bind(Policy.first_act, policy)
-        self._next_act = bind(Policy.next_act, policy)
+        self._actor = make_actor(policy)
         self._score = bind(_score, policy)
 
     def play(self, task: Task, seed: int, steps: int | None = None) -> tuple[float, list[Moment]]:
@@ -64,7 +65,7 @@ class Contestant:
         step = bind(advance, task)
         episode, observation = bind(begin, task)(make_key(seed))
         record = [Moment(None, observation, task.hidden(episode.state))]
-        mind, action = self._first_act(make_key(seed, AGENT_STREAM), *self._seen(record[0]))
+        mind, action = self._actor.first_act(make_key(seed, AGENT_STREAM), *self._seen(record[0]))
         total = 0.0
         while True:
             episode, (observation, *outcome) = step(episode, action)
@@ -73,38 +74,43 @@ class Contestant:
             record.append(Moment(action, observation, task.hidden(episode.state)))
             if terminated or truncated or len(record) > (steps or task.horizon):
                 return total, jax.device_get(record)
-            mind, action = self._next_act(mind, action, *self._seen(record[-1]))
+            mind, action = self._actor.next_act(mind, action, *self._seen(record[-1]))
 
     def replay(self, record: list[Moment], seed: int) -> dict[str, Scores]:
         """The belief's mean scores on each query, over an episode that another agent played."""
         # The phase goes round with the seed, so every step is as likely to be scored as any other.
         stride = max(1, round(len(record) / SCORED_STEPS))
         score_key, scores = make_key(seed, _SCORE_STREAM), []
-        mind, _ = self._first_act(make_key(seed, _REPLAY_STREAM), *self._seen(record[0]))
+        mind = self._actor.start(make_key(seed, _REPLAY_STREAM), *self._seen(record[0]))
         for step, moment in enumerate(record):
             if step:
-                mind, _ = self._next_act(mind, moment.action, *self._seen(moment))
+                mind = self._actor.observe(mind, moment.action, *self._seen(moment))
             if step % stride == seed % stride:
                 scores.append(self._score(score_key, step, mind, moment.hidden))
         return jax.tree.map(lambda *by_step: np.mean(by_step), *jax.device_get(scores))
 
-    def time_steps(self, env: WorldEnv, seed: int, steps: int) -> Float[np.ndarray, " steps"]:
-        """Milliseconds for each of `steps` calls of `Agent.act`, episodes' first included."""
+    def time_steps(
+        self, env: WorldEnv, seed: int, steps: int, seconds: float
+    ) -> Float[np.ndarray, " steps"]:
+        """Milliseconds for each of `steps` calls of `Agent.act`, episodes' first included.
+
+        A slow agent is stopped once it has had `seconds`, and at least a few calls.
+        """
         agent = Agent(self.policy, seed, env if self.policy.sees_hidden else None)
         observation, _ = env.reset(seed=seed)
         for _ in range(2):
             agent.act(observation)
         agent.reset()
-        times = np.empty(steps)
-        for step in range(steps):
+        times, deadline = [], time.perf_counter() + seconds
+        while len(times) < steps and (len(times) < _FEWEST_TIMED or time.perf_counter() < deadline):
             started = time.perf_counter()
             action = agent.act(observation)
-            times[step] = 1e3 * (time.perf_counter() - started)
+            times.append(1e3 * (time.perf_counter() - started))
             observation, _, terminated, truncated, _ = env.step(action)
             if terminated or truncated:
                 observation, _ = env.reset()
                 agent.reset()
-        return times
+        return np.array(times)
 
     def _seen(self, moment: Moment) -> tuple[Observation, State]:
         return moment.observation, moment.hidden if self.policy.sees_hidden else None

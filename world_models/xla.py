@@ -3,6 +3,7 @@
 `benchmarks/xla_tricks.py` shows whether each still pays.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +12,10 @@ import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 
 Tree = TypeVar("Tree")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def computed_once(compute: Callable[[], Tree]) -> Tree:

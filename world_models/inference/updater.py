@@ -44,6 +44,10 @@ class Updater(Struct):
         """The belief after an episode's first reading."""
         raise NotImplementedError
 
+    def blank(self) -> Belief | None:
+        """If `start` is only `update` from some belief, that belief. It saves a compilation."""
+        return None
+
     def update(
         self, key: PRNGKeyArray, belief: Belief, evidence: Evidence
     ) -> tuple[Belief, Report]:

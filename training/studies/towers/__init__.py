@@ -1,0 +1,1 @@
+"""Intuitive physics on scenes from files, and beside people."""

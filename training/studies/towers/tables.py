@@ -1,0 +1,43 @@
+"""The files of a study's folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from beliefgym.errors import InputError
+
+_MAX_BYTES = 10**7
+
+
+def study_file(folder: Path, name: str) -> Path:
+    path = folder / name
+    if not path.is_file():
+        raise InputError(f"{folder} has no {name}. --data must be the study's folder.")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {_MAX_BYTES:,} bytes.")
+    return path
+
+
+def read_table(
+    folder: Path, name: str, numbers: Sequence[str], words: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The named columns of a table, whatever its separator and the case of its header."""
+    path = study_file(folder, name)
+    try:
+        table = pd.read_csv(path, sep=r"\s*[,;\t]\s*", engine="python", encoding="utf-8-sig", dtype=str)
+    except ValueError as error:
+        raise InputError(f"{path} is not a UTF-8 table with one header row: {error}") from None
+    table = table.rename(columns=lambda column: column.strip('"').lower()).dropna(how="all")
+    if missing := [column for column in (*words, *numbers) if column not in table]:
+        raise InputError(f"The first row of {path} lacks the columns {', '.join(missing)}.")
+    if table.empty:
+        raise InputError(f"{path} has no rows.")
+    table = table[[*words, *numbers]].apply(lambda column: column.str.strip('"'))
+    for column in numbers:
+        values = np.asarray(pd.to_numeric(table[column], errors="coerce"))
+        if (is_bad := ~np.isfinite(values)).any():
+            raise InputError(f"{path} has {table[column][is_bad].iloc[0]!r} for {column}, which is no number.")
+        table[column] = values
+    return table.reset_index(drop=True)  # type: ignore[return-value]
