@@ -46,7 +46,9 @@ class StagedActor(Actor):
     def observe(self, mind: Mind, action: Array, observation: Observation, hidden: State) -> Mind:
         return self._observe(mind, action, observation, hidden)
 
-    def first_act(self, key: PRNGKeyArray, observation: Observation, hidden: State) -> tuple[Mind, Array]:
+    def first_act(
+        self, key: PRNGKeyArray, observation: Observation, hidden: State
+    ) -> tuple[Mind, Array]:
         return self._decide(self.start(key, observation, hidden), observation)
 
     def next_act(

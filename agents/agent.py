@@ -71,7 +71,9 @@ class Agent(CachesLeftOut):
         else:
             if last_action is not None:
                 self._action = checked(self._action_space, last_action, "last action")
-            self._mind, self._action = self._actor.next_act(self._mind, self._action, observation, hidden)
+            self._mind, self._action = self._actor.next_act(
+                self._mind, self._action, observation, hidden
+            )
         return to_numpy(self._action_space, self._action)
 
     @property

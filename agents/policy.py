@@ -58,7 +58,9 @@ class Policy(Struct):
 
     def decide(self, mind: Mind, observation: Observation) -> tuple[Mind, Array]:
         mind, plan_key, hypotheses = self.suppose(mind)
-        plan, action = choose((self.task, self.planner), plan_key, mind.plan, hypotheses, observation)
+        plan, action = choose(
+            (self.task, self.planner), plan_key, mind.plan, hypotheses, observation
+        )
         return mind._replace(plan=plan), action
 
     def suppose(self, mind: Mind) -> tuple[Mind, PRNGKeyArray, Particles | None]:

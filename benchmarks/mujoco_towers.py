@@ -41,8 +41,12 @@ def labelled(scene: Scene, rng: np.random.Generator) -> Scene:
     """With MuJoCo's verdict. It is marginal if a millimetre, or half the step, changes it."""
     blocks = fallen(scene)
     nudge = rng.normal(0, 0.001, (len(blocks), 3)) * [1, 1, 0]
-    repeats = [(scene | {"positions": scene["positions"] + sign * nudge}, 0.001) for sign in (1, -1)]
-    is_marginal = any(fallen(*repeat).any() != blocks.any() for repeat in [*repeats, (scene, 0.0005)])
+    repeats = [
+        (scene | {"positions": scene["positions"] + sign * nudge}, 0.001) for sign in (1, -1)
+    ]
+    is_marginal = any(
+        fallen(*repeat).any() != blocks.any() for repeat in [*repeats, (scene, 0.0005)]
+    )
     verdict = {"fell": bool(blocks.any()), "fraction_fallen": float(blocks.mean())}
     return scene | verdict | {"marginal": is_marginal}
 

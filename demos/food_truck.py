@@ -52,8 +52,8 @@ class FoodTruckViewer(Viewer):
     hides_truth_from_players = True
     steps_a_second = 4
 
-    def __init__(self, painter: FoodTruckPainter) -> None:
-        super().__init__(painter)
+    def __init__(self, painter: FoodTruckPainter, nominal_task: FoodTruckTask) -> None:
+        super().__init__(painter, nominal_task)
         assert isinstance(painter.task, FoodTruckTask)
         self.grounds, self.step_cost = painter.task.grounds, 1 / painter.task.best_meal
         # People stray more than the simulated student does.

@@ -56,7 +56,7 @@ class _Game:
     def __init__(self, plan: PlayPlan) -> None:
         self.plan = plan
         env = WorldEnv(plan.world, plan.shift, **plan.options)
-        self.viewer: Viewer = env.world.load("viewer")(env.painter)
+        self.viewer: Viewer = env.world.load("viewer")(env.painter, env.nominal_task)
         self.recording = Recording(plan.record, self.viewer.steps_a_second) if plan.record else None
         agent = make_agent(plan.agent or "bayes", env, plan.seed, weights=plan.weights)
         self.session = Session(env, agent, self.viewer)
@@ -66,14 +66,16 @@ class _Game:
         write(self.picture, "Compiling…", 22, FAINT, center=self.picture.get_rect().center)
         self.seed, self.steps_taken = plan.seed, 0
         self.shows_truth = bool(plan.agent) or not self.viewer.hides_truth_from_players
-        self.is_paused = False
+        self.is_paused, self.view_corner = False, (0, 0)
         self.held: set[int] = set()
         self.pressed: set[int] = set()
 
     def run_unseen(self) -> None:
         scene = self._show(self.session.reset(self.seed))
         while not self._is_done():
-            scene = self._show(self.session.step(scene))
+            scene = (
+                self._next_frame() if self._is_animating() else self._show(self.session.step(scene))
+            )
 
     def run_in(self, window: Window) -> None:
         """The world is stepped on another thread, so that the window never freezes."""
@@ -85,6 +87,10 @@ class _Game:
                     if pending and pending.done():
                         self._show(pending.result())
                         pending = None
+                    elif self._is_animating():
+                        if time.monotonic() >= due and not self.is_paused:
+                            due = time.monotonic() + 0.9 / self.viewer.steps_a_second
+                            self._next_frame()
                     elif not pending and time.monotonic() >= due:
                         pending = self._next(worker)
                         due = time.monotonic() + bool(pending) / self.viewer.steps_a_second
@@ -94,7 +100,10 @@ class _Game:
 
     def _handle(self, events: list[pygame.Event]) -> bool:
         """Returns whether to go on."""
+        is_stale = False
         for event in events:
+            if self.scene is not None:
+                is_stale |= self.viewer.handle(self._in_view(event), self.scene)
             if event.type == pygame.KEYUP:
                 self.held.discard(event.key)
             elif event.type == pygame.KEYDOWN:
@@ -102,8 +111,23 @@ class _Game:
                 self.pressed.add(event.key)
                 self.shows_truth ^= event.key == pygame.K_t
                 self.is_paused ^= event.key == pygame.K_p
-                self._redraw()
+                is_stale = True
+        if is_stale:
+            self._redraw()
         return not ({pygame.K_ESCAPE} & self.pressed or any(e.type == pygame.QUIT for e in events))
+
+    def _in_view(self, event: pygame.Event) -> pygame.Event:
+        """With the mouse's place counted from the corner of the viewer's own picture."""
+        if hasattr(event, "pos"):
+            event.pos = event.pos[0] - self.view_corner[0], event.pos[1] - self.view_corner[1]
+        return event
+
+    def _is_animating(self) -> bool:
+        return self.scene is not None and self.scene.frame + 1 < self.viewer.frames(self.scene)
+
+    def _next_frame(self) -> Scene:
+        assert self.scene is not None
+        return self._show(self.scene._replace(frame=self.scene.frame + 1))
 
     def _next(self, worker: ThreadPoolExecutor) -> Future[Scene] | None:
         """Start the next step or episode, if it is time for one."""
@@ -119,14 +143,14 @@ class _Game:
         return None if action is None else worker.submit(self.session.step, self.scene, action)
 
     def _show(self, scene: Scene) -> Scene:
-        self.scene, self.steps_taken = scene, self.steps_taken + (scene.step > 0)
+        self.scene, self.steps_taken = scene, self.steps_taken + (scene.step > 0 == scene.frame)
         self._redraw()
         if self.recording:
             self.recording.add(self.picture)
         return scene
 
     def _is_done(self) -> bool:
-        if self.scene is None:
+        if self.scene is None or self._is_animating():
             return False
         is_recorded = self.recording is not None and (
             self.scene.has_ended or self.recording.is_full
@@ -142,15 +166,17 @@ class _Game:
         view = self.viewer.draw(scene, self.shows_truth)
         picture = self.picture = pygame.Surface((max(view.width, 1000), view.height + 2 * _BAR))
         picture.fill(BACKDROP)
-        picture.blit(view, view.get_rect(center=picture.get_rect().center))
+        self.view_corner = picture.blit(
+            view, view.get_rect(center=picture.get_rect().center)
+        ).topleft
 
         plan, middle = self.plan, _BAR // 2
         shift = "" if plan.shift == "none" else f", shifted by {plan.shift}"
         write(picture, f"{plan.world}{shift}: {plan.agent or 'you'}", 18, midleft=(12, middle))
         status = f"seed {self.seed}    step {scene.step}    return {scene.total_reward:.2f}"
         write(picture, status, midright=(picture.width - 12, middle))
-        if scene.has_ended or self.is_paused:
-            notice = "The episode is over" if scene.has_ended else "Paused"
+        if self.is_paused or (scene.has_ended and not self._is_animating()):
+            notice = "Paused" if self.is_paused else "The episode is over"
             write(picture, notice, 18, GOOD, center=(picture.width // 2, middle))
 
         left = 12

@@ -29,12 +29,8 @@ class Recording:
     def add(self, surface: pygame.Surface) -> None:
         # One palette for all frames keeps colours steady, memory low and the file small.
         picture = Image.fromarray(pixels_of(surface))
-        if self._frames:
-            self._frames.append(picture.quantize(palette=self._frames[0], dither=Image.Dither.NONE))
-        else:
-            self._frames.append(
-                picture.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-            )
+        palette = self._frames[0] if self._frames else _palette_for(picture)
+        self._frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
 
     def save(self) -> None:
         if self._frames:
@@ -42,3 +38,12 @@ class Recording:
             first.save(
                 self.path, save_all=True, append_images=rest, duration=self._milliseconds, loop=0
             )
+
+
+def _palette_for(picture: Image.Image) -> Image.Image:
+    """The commonest colours exactly, and the rest spread to cover the rare ones."""
+    counts = sorted(picture.getcolors(picture.width * picture.height) or [], reverse=True)
+    palette = picture.quantize(160, Image.Quantize.MAXCOVERAGE)
+    common = [channel for _, colour in counts[:95] for channel in colour]  # type: ignore[union-attr]
+    palette.putpalette([*common, *(palette.getpalette() or [])])
+    return palette

@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import Any, ClassVar, NamedTuple
 
 from ..envs.canvas import BACKDROP, BELIEF, TRUTH, Painter, pygame, write
-from ..envs.task import Observation
+from ..envs.task import Observation, Task
 from ..world_models.model import State
 
 _GAP, _TITLE, _PANEL = 12, 24, 600
@@ -24,6 +24,8 @@ class Scene(NamedTuple):
     has_ended: bool
     notes: Any = None
     """What the viewer has worked out for itself."""
+    frame: int = 0
+    """How far the scene's animation has run."""
 
 
 class Viewer:
@@ -35,12 +37,22 @@ class Viewer:
     hides_truth_from_players: ClassVar[bool] = False
     """Whether seeing it would leave a person nothing to find out."""
 
-    def __init__(self, painter: Painter) -> None:
+    def __init__(self, painter: Painter, nominal_task: Task) -> None:
         self.painter = painter
+        self.nominal_task = nominal_task
+        """The world as agents believe it to be. The painter's task is the true one."""
 
     def action(self, held: Set[int], pressed: Set[int]) -> Any | None:
         """The action for the keys that are down and those just struck, or `None` to wait."""
         raise NotImplementedError
+
+    def handle(self, event: pygame.Event, scene: Scene) -> bool:
+        """Follow the mouse or keys that only change the view. Returns whether to draw again."""
+        return False
+
+    def frames(self, scene: Scene) -> int:
+        """How many frames it takes to show what led to this scene, one for each step's time."""
+        return 1
 
     def take_notes(self, scene: Scene, notes: Any, action: Any) -> Any:
         """Work that follows the episode, such as a trail. At its start, the others are `None`."""

@@ -52,6 +52,10 @@ def pixels_of(surface: pygame.Surface) -> UInt8[np.ndarray, "height width 3"]:
     return raw.reshape(surface.height, surface.width, 3).copy()
 
 
+def surface_of(pixels: UInt8[np.ndarray, "height width 3"]) -> pygame.Surface:
+    return pygame.image.frombytes(pixels.tobytes(), pixels.shape[1::-1], "RGB")
+
+
 def blend(first: Colour, second: Colour, share: float) -> Colour:
     """`share` of the way from one colour to another."""
     red, green, blue, _ = pygame.Color(first).lerp(second, share)

@@ -82,7 +82,9 @@ def _revised(
     def log_targets(blocks: Blocks) -> Float[Array, " candidates"]:
         def add_view(side: Array, so_far: Array) -> Array:
             gains = jax.vmap(model.gain, (0, None, None, None))
-            return so_far + pace.trust * gains(blocks, side, views.images[side], take(backdrops, side))
+            return so_far + pace.trust * gains(
+                blocks, side, views.images[side], take(backdrops, side)
+            )
 
         towers = computed_once(lambda: jax.vmap(_with_block, (None, None, 0))(tower, slot, blocks))
         priors = jax.vmap(model.prior_log_density)(towers) - blocks.is_present * log_free_slots
@@ -93,16 +95,31 @@ def _revised(
         noise, sites = uniforms(leap_key, NOISE_ROWS + 1, (_LEAPS,)), Sites.around(others)
         place, first_view = np.arange(_LEAPS), views.images[0]
         blocks = sites.draw(noise[1:], first_view)
-        blocks = select(pace.is_burning_in & present.is_present & (place % 3 == 0), _recast(noise[1:], present, blocks), blocks)
-        blocks = select(place == 0, absent, select((place == 1) & present.is_present, present, blocks))
+        blocks = select(
+            pace.is_burning_in & present.is_present & (place % 3 == 0),
+            _recast(noise[1:], present, blocks),
+            blocks,
+        )
+        blocks = select(
+            place == 0, absent, select((place == 1) & present.is_present, present, blocks)
+        )
         targets = log_targets(blocks)
-        log_weights = targets - (sites.log_density(blocks, first_view) + math.log(_LEAPS - 1)) * (place > 0)
+        log_weights = targets - (sites.log_density(blocks, first_view) + math.log(_LEAPS - 1)) * (
+            place > 0
+        )
         fresh = jnp.where(place > 1, targets, -jnp.inf)
         picked = _pick(noise[0], jnp.where(pace.is_burning_in, fresh, log_weights))
-        standing = jnp.stack([targets[0], jnp.where(present.is_present, targets[1] + math.log(_FITTED_VOLUME), -jnp.inf)])
+        standing = jnp.stack(
+            [
+                targets[0],
+                jnp.where(present.is_present, targets[1] + math.log(_FITTED_VOLUME), -jnp.inf),
+            ]
+        )
         return take(blocks, picked), take(blocks, standing.argmax()), standing.max()
 
-    block, rival, to_beat = jax.lax.cond(pace.leaps, leap, lambda: (present, present, jnp.array(-jnp.inf, float)))
+    block, rival, to_beat = jax.lax.cond(
+        pace.leaps, leap, lambda: (present, present, jnp.array(-jnp.inf, float))
+    )
 
     def nudge(block: Blocks, step: tuple[Array, Array]) -> tuple[Blocks, Array]:
         # Candidates scatter round a point that is itself scattered round the present pose.
@@ -111,7 +128,9 @@ def _revised(
         dx, dy, turn = size * (normal - normal[:, :1])
         depth_doubt = jnp.where(views.count > 1, 1.0, 1.7)
         blocks = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, _NUDGES), block)._replace(
-            x=block.x + dx, y=block.y + depth_doubt * dy, yaw=(block.yaw + turn / _TURN_RADIUS) % math.pi
+            x=block.x + dx,
+            y=block.y + depth_doubt * dy,
+            yaw=(block.yaw + turn / _TURN_RADIUS) % math.pi,
         )
         targets = log_targets(computed_once(lambda: blocks))
         picked = _pick(noise[0], targets)
@@ -149,4 +168,6 @@ def _backdrops(model: TowerModel, others: Blocks, views: Views) -> Backdrop:
         return jax.tree.map(lambda every, one: every.at[side].set(one), backdrops, drawn)
 
     shape = SIDES, PIXELS, PIXELS
-    return jax.lax.fori_loop(0, views.count, draw, Backdrop(jnp.zeros(shape, jnp.int32), jnp.zeros(shape)))
+    return jax.lax.fori_loop(
+        0, views.count, draw, Backdrop(jnp.zeros(shape, jnp.int32), jnp.zeros(shape))
+    )

@@ -36,7 +36,9 @@ class TowerKit(AgentKit):
         sweeps = budget or 28
         chains = min(8, -(-sweeps // 7))
         searching = sweeps // chains // 3
-        return InverseGraphics(self.task.model, network, searching, sweeps // chains - searching, chains)
+        return InverseGraphics(
+            self.task.model, network, searching, sweeps // chains - searching, chains
+        )
 
     def network(self, rngs: nnx.Rngs) -> BeliefNetwork:
         return TowerNetwork(rngs)

@@ -201,7 +201,9 @@ def _sample_blocks(
     return Blocks(is_present, x, y, yaw * math.pi / _YAWS, level, is_upright, colour)
 
 
-def _silenced_by(cell: Array, is_upright: Array, among: Array | None = None) -> Bool[Array, " cells"]:
+def _silenced_by(
+    cell: Array, is_upright: Array, among: Array | None = None
+) -> Bool[Array, " cells"]:
     """The cells that lie within a block centred in `cell`, or too near it to hold another."""
     own = jnp.unravel_index(cell, _GRID)
     others = np.indices(_GRID).reshape(3, -1) if among is None else jnp.unravel_index(among, _GRID)

@@ -44,7 +44,9 @@ class Sites(NamedTuple):
             weights / weights.sum(),
             jnp.concatenate([others.x, others.x, middle]),
             jnp.concatenate([others.y, others.y, middle]),
-            jnp.concatenate([jnp.where(support.carries == 0, 0.06, 0.14), np.full(SLOTS, 0.07), middle + 0.18]),
+            jnp.concatenate(
+                [jnp.where(support.carries == 0, 0.06, 0.14), np.full(SLOTS, 0.07), middle + 0.18]
+            ),
             jnp.concatenate([others.top, others.level, np.arange(LEVELS, dtype=np.int32)]),
             jnp.asarray(np.repeat([0, 1, 0], [SLOTS, SLOTS, LEVELS]), jnp.int32),
         )

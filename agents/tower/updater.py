@@ -51,9 +51,13 @@ class InverseGraphics(Updater):
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Scenes, Report]:
         return self.update(key, self.blank(), evidence)
 
-    def update(self, key: PRNGKeyArray, belief: Scenes, evidence: Evidence) -> tuple[Scenes, Report]:
+    def update(
+        self, key: PRNGKeyArray, belief: Scenes, evidence: Evidence
+    ) -> tuple[Scenes, Report]:
         is_new = evidence.given >= belief.views.count
-        belief = jax.lax.cond(is_new, lambda: self._with_view(key, belief, evidence), lambda: belief)
+        belief = jax.lax.cond(
+            is_new, lambda: self._with_view(key, belief, evidence), lambda: belief
+        )
         visits = is_new * self.chains * SLOTS * (self.searching + self.mixing)
         return belief, make_report(evaluations=visits)
 
@@ -72,7 +76,9 @@ class InverseGraphics(Updater):
             towers = select((seen > 0) & (np.arange(self.chains) % 2 == 1), towers, guesses)
 
         def one_sweep(turn: Array, kept: Blocks) -> Blocks:
-            pick_key, *keys = jax.random.split(jax.random.fold_in(sweeps_key, turn), 1 + self.chains)
+            pick_key, *keys = jax.random.split(
+                jax.random.fold_in(sweeps_key, turn), 1 + self.chains
+            )
             is_burning_in, left = turn < self.searching, self.searching + self.mixing - turn
             trust = jnp.where(is_burning_in, _EARLY_TRUST, 1.0)
             leaps = is_burning_in | (left % 3 == 0)
@@ -84,15 +90,23 @@ class InverseGraphics(Updater):
 
             def resampled() -> Blocks:
                 power = jnp.where(is_burning_in, _RESAMPLING_TRUST, 4 * _RESAMPLING_TRUST)
-                scores = jax.vmap(log_posterior, (None, 0, None, None))(self.model, towers, views, trust)
-                return take(towers, pick(pick_key, normalise(scores * power / trust)[0], self.chains))
+                scores = jax.vmap(log_posterior, (None, 0, None, None))(
+                    self.model, towers, views, trust
+                )
+                return take(
+                    towers, pick(pick_key, normalise(scores * power / trust)[0], self.chains)
+                )
 
             is_choosing = (turn <= self.searching) & (self.chains > 1)
             towers = repeat(jax.lax.cond(is_choosing, resampled, lambda: towers), _KEPT_SWEEPS)
             older = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, 0), kept)
-            return select((np.arange(_KEPT_SWEEPS) == 0) | (turn <= self.searching + 1), towers, older)
+            return select(
+                (np.arange(_KEPT_SWEEPS) == 0) | (turn <= self.searching + 1), towers, older
+            )
 
-        kept = jax.lax.fori_loop(0, self.searching + self.mixing, one_sweep, repeat(towers, _KEPT_SWEEPS))
+        kept = jax.lax.fori_loop(
+            0, self.searching + self.mixing, one_sweep, repeat(towers, _KEPT_SWEEPS)
+        )
         return Scenes(kept, all_views, memory)
 
 

@@ -6,14 +6,18 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
+
+from beliefgym.errors import InputError
 
 from ..trees import take
 from ..xla import usable_cores
+from .bodies import NO_FORCES, Forces
 from .boxes import Boxes
-from .dynamics import FEWEST_STEPS, MOST_STEPS, NO_FORCES, Forces, release, run, steps_needed
-from .overlap import parted
+from .dynamics import FEWEST_STEPS, MOST_STEPS, release, run, steps_needed
+from .overlap import gaps, parted
 from .pairs import usual_slots
 from .statics import stands
 
@@ -37,7 +41,13 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
         shapes,
     )
     ended = jax.tree.map(np.array, scenes)
-    rungs = _LADDER[np.searchsorted(_LADDER, _in_chunks(_steps_needed, scenes, 16))]
+    needed = _in_chunks(_steps_needed, scenes, 16)
+    if needed.max() >= MOST_STEPS:
+        raise InputError(
+            "A scene is too tall, or too uneven in the sizes and masses of its blocks, to simulate: "
+            f"it needs over {MOST_STEPS:,} steps between one search for contacts and the next."
+        )
+    rungs = _LADDER[np.searchsorted(_LADDER, needed)]
     waiting, slots = np.arange(count), usual_slots(boxes)
     while len(waiting):
         # The scenes of a chunk take the same number of steps.
@@ -46,7 +56,9 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
         chunks = [chunk for group in groups for chunk in _chunked(group, size)]
 
         def run_chunk(chunk: np.ndarray, slots: int = slots) -> np.ndarray:
-            after, overflowed = _run(take((scenes, forces), chunk), float(duration), rungs[chunk[0]], slots)
+            after, overflowed = _run(
+                take((scenes, forces), chunk), float(duration), rungs[chunk[0]], slots
+            )
             for whole, part in zip(*map(jax.tree.leaves, (ended, after)), strict=True):
                 whole[chunk] = part
             return chunk[np.asarray(overflowed)]
@@ -57,13 +69,26 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
 
 def stand(scenes: Boxes) -> Bool[np.ndarray, " scenes"]:
     """`stands` for each of a batch of scenes."""
-    return _in_chunks(_stand, jax.device_get(scenes), _chunk_size(usual_slots(scenes.masses.shape[1])))
+    return _in_chunks(
+        _stand, jax.device_get(scenes), _chunk_size(usual_slots(scenes.masses.shape[1]))
+    )
 
 
 def part(scenes: Boxes) -> Boxes:
     """`parted` for each of a batch of scenes."""
     scenes = jax.device_get(scenes)
-    return scenes.replace(positions=_in_chunks(_part, scenes, _chunk_size(scenes.masses.shape[1] ** 2 // 2)))
+    return scenes.replace(
+        positions=_in_chunks(_part, scenes, _chunk_size(scenes.masses.shape[1] ** 2 // 2))
+    )
+
+
+def narrowest_gaps(
+    scenes: Boxes,
+) -> tuple[Float[np.ndarray, " scenes"], Int[np.ndarray, "scenes 2"]]:
+    """For each scene, the least gap between two boxes, and which they are. Overlap is negative."""
+    boxes = scenes.masses.shape[1]
+    gap, place = _in_chunks(_narrowest, jax.device_get(scenes), _chunk_size(boxes**2 // 2)).T
+    return gap, np.sort(np.stack(np.divmod(place.astype(int), boxes), 1))
 
 
 def _chunk_size(slots: int) -> int:
@@ -79,7 +104,9 @@ def _chunked(indices: Int[np.ndarray, " scenes"], size: int) -> Int[np.ndarray, 
 def _in_chunks(job: Callable[[Boxes], Array], scenes: Boxes, size: int) -> np.ndarray:
     count = len(scenes.masses)
     chunks = _chunked(np.arange(count), size)
-    return np.concatenate(_on_every_core(lambda at: np.asarray(job(take(scenes, at))), chunks))[:count]
+    return np.concatenate(_on_every_core(lambda at: np.asarray(job(take(scenes, at))), chunks))[
+        :count
+    ]
 
 
 def _on_every_core(job: Callable[[np.ndarray], Any], chunks: Any) -> list[Any]:
@@ -91,7 +118,9 @@ def _on_every_core(job: Callable[[np.ndarray], Any], chunks: Any) -> list[Any]:
 
 
 @partial(jax.jit, static_argnames="slots")
-def _run(batch: tuple[Boxes, Forces], duration: float, steps: int, slots: int) -> tuple[Boxes, Array]:
+def _run(
+    batch: tuple[Boxes, Forces], duration: float, steps: int, slots: int
+) -> tuple[Boxes, Array]:
     def one_scene(boxes: Boxes, forces: Forces) -> tuple[Boxes, Array]:
         motion = run(release(boxes, slots, steps), duration, forces)
         return motion.boxes, motion.overflowed
@@ -99,6 +128,13 @@ def _run(batch: tuple[Boxes, Forces], duration: float, steps: int, slots: int) -
     if len(batch[0].masses) == 1:
         return jax.tree.map(lambda leaf: leaf[None], one_scene(*take(batch, 0)))
     return jax.vmap(one_scene)(*batch)
+
+
+@jax.jit
+@jax.vmap
+def _narrowest(boxes: Boxes) -> Float[Array, "2"]:
+    between = gaps(boxes)[0]
+    return jnp.stack([between.min(), between.argmin()])
 
 
 _stand: Callable[[Boxes], Bool[Array, " scenes"]] = jax.jit(jax.vmap(stands))

@@ -68,7 +68,9 @@ def separation(first: Solids, second: Solids) -> tuple[Float[Array, "*batch"], V
         sine_squared = turn[:, u] ** 2 + turn[:, v] ** 2
         apart = jnp.abs(offset[v] * turn[:, u] - offset[u] * turn[:, v])
         apart -= own[u] * size[:, v] + own[v] * size[:, u]
-        apart -= jnp.stack([other[j - 2] * size[j - 1, i] + other[j - 1] * size[j - 2, i] for j in range(3)])
+        apart -= jnp.stack(
+            [other[j - 2] * size[j - 1, i] + other[j - 1] * size[j - 2, i] for j in range(3)]
+        )
         gap = apart * jax.lax.rsqrt(sine_squared + TINY) - preference
         return jnp.where(sine_squared > _PARALLEL, gap, -jnp.inf)
 
@@ -128,12 +130,16 @@ def _one_of(three: Array, index: Array) -> Array:
 
 def _face(solid: Solids, frame: Axes, origin: Vector, side: float, scale: float) -> _Face:
     """The face that looks most nearly along `side` times the normal."""
-    axes = computed_once(lambda: total(solid.axes[:, None, k] * frame[None, :, k] for k in range(3)))
+    axes = computed_once(
+        lambda: total(solid.axes[:, None, k] * frame[None, :, k] for k in range(3))
+    )
     facing = computed_once(lambda: _greatest(list(jnp.abs(axes[:, 2])))[1])
 
     def face() -> _Face:
         arms = axes * solid.halves[:, None]
-        out, half_u, half_v = (_one_of([arms[k - shift] for k in range(3)], facing) for shift in range(3))  # type: ignore[arg-type]
+        out, half_u, half_v = (
+            _one_of([arms[k - shift] for k in range(3)], facing) for shift in range(3)
+        )  # type: ignore[arg-type]
         # Both faces' corners must go round the normal the same way.
         sign = jnp.where(out[2] < 0, -1.0, 1.0)
         centre = along(frame, solid.centres - origin) + side * sign * out

@@ -11,13 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from ..trees import Struct, select
+from ..trees import select
 from ..xla import computed_once
-from .boxes import GRAVITY, Boxes, Solids
+from .bodies import NO_FORCES, Forces, bodies_of, drive_of, kinetic_energies, moved
+from .boxes import GRAVITY, Boxes
 from .contacts import find_patches
-from .pairs import Pairs, find_pairs, in_lanes, picked, usual_slots
-from .springs import Bodies, Six, Strain, integrate, make_springs, relieved
-from .vectors import TINY, along, axes_of, combined, cross, dot, total, turned
+from .pairs import Pairs, find_pairs, picked, usual_slots
+from .springs import Strain, integrate, make_springs, relieved
+from .vectors import TINY, dot, total
 
 SPELL = 0.125
 """In units of sqrt(grain / g), so that a scene and its scale model take the same steps."""
@@ -32,25 +33,6 @@ _FIRMNESS = 3.5
 _BRAKING_STEPS = 8
 
 
-class Forces(Struct):
-    """What acts on the blocks besides their contacts."""
-
-    pushes: Float[ArrayLike, "#boxes 3"] = 0.0
-    """Accelerations of the centres, m/s². A bump of the table is the same push on every block."""
-    torques: Float[ArrayLike, "#boxes 3"] = 0.0
-    """About the centres, for each kilogram: m²/s²."""
-    start: Float[ArrayLike, ""] = 0.0
-    duration: Float[ArrayLike, ""] = 0.2
-    """How long the pushes and torques last, in seconds."""
-    drag: Float[ArrayLike, ""] = 0.0
-    """The rate at which the air takes speed away, 1/s."""
-    slope: Float[ArrayLike, "#2"] = 0.0
-    """Gravity's x and y over its downward part, as on a tilted table."""
-
-
-NO_FORCES = Forces()
-
-
 class Motion(NamedTuple):
     """A simulation under way."""
 
@@ -62,6 +44,8 @@ class Motion(NamedTuple):
     pairs: Pairs
     """Those of the last spell. Once they have overflowed, every position is NaN."""
     strain: Strain
+    spent: Float[Array, ""]
+    """By how much the energy stands above the least that it has been, in joules."""
 
     @property
     def overflowed(self) -> Bool[Array, ""]:
@@ -81,6 +65,7 @@ def release(boxes: Boxes, slots: int | None = None, steps: ArrayLike | None = No
         steps_needed(boxes) if steps is None else jnp.asarray(steps, jnp.int32),
         Pairs(nobody, nobody, jnp.array(False)),
         Strain(jnp.zeros((3, slots)), zeros, zeros, jnp.zeros((4, slots))),
+        jnp.zeros(()),
     )
 
 
@@ -99,9 +84,7 @@ def run(motion: Motion, until: ArrayLike, forces: Forces = NO_FORCES) -> Motion:
     return motion._replace(boxes=motion.boxes.replace(positions=positions), steps=steps)
 
 
-def film(
-    motion: Motion, times: Float[ArrayLike, " frames"], forces: Forces = NO_FORCES
-) -> Boxes:
+def film(motion: Motion, times: Float[ArrayLike, " frames"], forces: Forces = NO_FORCES) -> Boxes:
     """The boxes at each of some rising times, along a new first axis."""
 
     def frame(motion: Motion, time: Array) -> tuple[Motion, Boxes]:
@@ -109,6 +92,12 @@ def film(
         return motion, motion.boxes
 
     return jax.lax.scan(frame, motion, jnp.asarray(times, float))[1]
+
+
+def spell_ends(boxes: Boxes, duration: float, frames: int) -> Float[Array, " frames"]:
+    """Nearly even times, at which a `film` takes the very spells that one `run` would."""
+    spells = jnp.ceil(duration / _spell_length(boxes) - 1e-3)
+    return duration * jnp.round(spells * np.arange(1, frames + 1) / frames) / spells
 
 
 def steps_needed(boxes: Boxes) -> Int[Array, ""]:
@@ -126,7 +115,9 @@ def steps_needed(boxes: Boxes) -> Int[Array, ""]:
     shares = masses / ((jnp.abs(rises) < half_heights) @ masses + TINY)
     are_next = boxes.is_block & (jnp.abs(rises) < 1.01 * (half_heights + half_heights[:, None]))
     lightest, narrowest = (jnp.where(are_next, size, jnp.inf).min(1) for size in (masses, widths))
-    risk = boxes.grain * jnp.sum(moments * shares**2 / (lightest * narrowest**2), where=boxes.is_block)
+    risk = boxes.grain * jnp.sum(
+        moments * shares**2 / (lightest * narrowest**2), where=boxes.is_block
+    )
     # Measured: uneven stacks settle more slowly than that risk alone would say.
     unevenness = masses.max() * boxes.inverse_masses.max()
     steps = _FIRMNESS * SPELL * jnp.sqrt(risk) * unevenness**0.12
@@ -135,9 +126,8 @@ def steps_needed(boxes: Boxes) -> Int[Array, ""]:
 
 def energy(boxes: Boxes) -> Float[Array, ""]:
     """Kinetic and gravitational, in joules."""
-    spins = along(boxes.solids.axes, boxes.spins.T)
-    twice_kinetic = dot(boxes.velocities.T, boxes.velocities.T) + dot(boxes.gyrations, spins**2)
-    return jnp.sum(boxes.block_masses * (twice_kinetic / 2 + GRAVITY * boxes.positions[:, 2]))
+    potential = boxes.block_masses * GRAVITY * boxes.positions[:, 2]
+    return jnp.sum(kinetic_energies(boxes, boxes.solids.axes) + potential)
 
 
 def _spell_length(boxes: Boxes) -> Float[Array, ""]:
@@ -173,18 +163,17 @@ def _spell(motion: Motion, forces: Forces, span: Array, longest: Array, steps: A
     # Level blocks need no friction to stand, and without it they settle many times sooner.
     is_smooth = is_settling & boxes.is_level.all() & ~jnp.any(jnp.asarray(forces.slope))
     springs = springs._replace(friction=jnp.where(is_smooth, 0.0, springs.friction))
-    springs = computed_once(lambda: relieved(springs, strain, pace, step, reduced_masses))
+    springs = computed_once(lambda: relieved(springs, strain, pace, reduced_masses))
 
-    twists = _as_twists(solids, boxes.velocities.T, boxes.spins.T)
-    drift = boxes.is_block * _drift(boxes, solids, forces, motion.time, span)
-    bodies = computed_once(
-        lambda: Bodies(in_lanes(twists), _mobility(boxes, solids), in_lanes(drift))
-    )
+    drive = drive_of(boxes, forces, motion.time, span)
+    bodies = computed_once(lambda: bodies_of(boxes, solids, drive))
     twists, travel, strain = integrate(
         springs, pairs, strain, bodies, step, turns, braking_time, is_settling
     )
-    moved = _moved(boxes, solids, *(six[:, : len(boxes.masses)] for six in (twists, travel)))
-    return Motion(select(is_settling, given, moved), motion.time + span, steps, pairs, strain)
+    is_in_contact = pairs.summed(springs.stiffness, springs.stiffness, len(boxes.masses)) > 0
+    later = moved(boxes, solids, drive, twists, travel, is_in_contact, motion.spent)
+    boxes, spent = select(is_settling, (given, motion.spent), later)
+    return Motion(boxes, motion.time + span, steps, pairs, strain, spent)
 
 
 def _carried_over(strain: Strain, before: Pairs, now: Pairs) -> Strain:
@@ -198,58 +187,3 @@ def _carried_over(strain: Strain, before: Pairs, now: Pairs) -> Strain:
     slot = jnp.minimum(jnp.searchsorted(old, new, method=search), len(old) - 1)
     slot, is_same = computed_once(lambda: (slot, (picked(old, slot) == new) & now.is_used))
     return jax.tree.map(lambda leaf: jnp.where(is_same, picked(leaf, slot), 0.0), strain)
-
-
-def _as_twists(solids: Solids, linear: Array, angular: Array) -> Six:
-    return jnp.concatenate([linear + cross(solids.centres, angular), angular])
-
-
-def _turning(boxes: Boxes, solids: Solids, torques: Array) -> Array:
-    """Angular accelerations, from torques for each kilogram."""
-    return combined(solids.axes, along(solids.axes, torques) / boxes.gyrations)
-
-
-def _mobility(boxes: Boxes, solids: Solids) -> Float[Array, "6 6 lanes"]:
-    """Inverse inertia about the origin: a sum over the box's three slides and three turns."""
-    turns = computed_once(lambda: solids.axes * jax.lax.rsqrt(boxes.gyrations)[:, None])
-    modes, inverse_masses = computed_once(
-        lambda: (
-            [in_lanes(_as_twists(solids, 0.0, turn)) for turn in turns],  # type: ignore[arg-type]
-            in_lanes(boxes.inverse_masses),
-        )
-    )
-    slides = np.diag(np.array([1, 1, 1, 0, 0, 0], np.float32))[..., None]
-    return inverse_masses * (slides + total(mode * mode[:, None] for mode in modes))
-
-
-def _drift(boxes: Boxes, solids: Solids, forces: Forces, time: Array, span: Array) -> Six:
-    shape = boxes.positions.shape
-    overlap = jnp.minimum(time + span, forces.start + forces.duration)  # type: ignore[operator]
-    overlap -= jnp.maximum(time, forces.start)
-    share = jnp.where(time < 0, 0.0, jnp.clip(overlap / span, 0.0, 1.0))
-    gravity = GRAVITY * jnp.append(jnp.broadcast_to(forces.slope, 2), -1.0)
-    linear = gravity + share * jnp.broadcast_to(forces.pushes, shape)
-    linear -= forces.drag * boxes.velocities
-    angular = _turning(boxes, solids, share * jnp.broadcast_to(forces.torques, shape).T)
-    return _as_twists(solids, linear.T, computed_once(lambda: angular))
-
-
-def _moved(boxes: Boxes, solids: Solids, twists: Six, travel: Six) -> Boxes:
-    def at_centres(twists: Six) -> Array:
-        return twists[:3] - cross(solids.centres, twists[3:])
-
-    quaternions = computed_once(lambda: turned(boxes.quaternions.T, travel[3:]))
-    axes, gyrations = computed_once(lambda: (axes_of(quaternions), boxes.gyrations))
-
-    # The spin that keeps the angular momentum in the new pose, slowed if it has more energy.
-    before = computed_once(lambda: along(solids.axes, twists[3:]))
-    momentum = computed_once(lambda: combined(solids.axes, gyrations * before))
-    after = computed_once(lambda: along(axes, momentum) / gyrations)
-    kept = jnp.sqrt(dot(gyrations, before**2) / (dot(gyrations, after**2) + TINY))
-    spins = combined(axes, after) * jnp.minimum(kept, 1.0)
-    return boxes.replace(
-        positions=boxes.positions + at_centres(travel).T,
-        quaternions=quaternions.T,
-        velocities=at_centres(twists).T,
-        spins=jnp.where(boxes.is_block, spins, twists[3:]).T,
-    )

@@ -16,8 +16,8 @@ from beliefgym.errors import require_choice, require_integer, require_number, re
 
 from ..trees import take
 from .batches import part, simulate, stand
+from .bodies import NO_FORCES, Forces
 from .boxes import GRAVITY, Boxes
-from .dynamics import NO_FORCES, Forces
 from .outcomes import Outcome
 
 Engine = Literal["auto", "dynamics"]
@@ -126,13 +126,17 @@ def chance_heavier(
     seed: int = 0,
 ) -> float:
     """The chance that the chosen blocks are `ratio` times as dense as given and not that many
-    times less, now that the scene has been seen to fall or to stand. Both began as likely."""
+    times less, now that the scene has been seen to fall or to stand. Both began as likely.
+
+    As in Hamrick and others (2016), the share of blocks that fall in the mind's eye stands for the
+    chance of a fall. Under such doubt, some block nearly always does.
+    """
     require_number("ratio", ratio, 1.0, 1000.0)
     likelihoods = []
     for factor in (ratio, 1 / ratio):
         weighed = belief.replace(masses=belief.masses * np.where(is_chosen, factor, 1.0))
-        alike = np.sum(imagine(weighed, doubt, samples, seed).fell == fell)
-        likelihoods.append(alike + 0.5)
+        share = imagine(weighed, doubt, samples, seed).share_fallen.mean()
+        likelihoods.append(np.clip(share if fell else 1 - share, 0.005, 0.995))
     return float(likelihoods[0] / sum(likelihoods))
 
 
@@ -159,7 +163,9 @@ def surprise(
     # A speed read across a collision may be wrong by much of itself.
     velocities = scenes.velocities * rng.normal(1, 0.2, (*scenes.masses.shape, 1))
     scenes = misjudged(scenes.replace(velocities=velocities), 0.03 * grain, rng)
-    foreseen = simulate(scenes, ahead * interval).positions.reshape(-1, samples, *clip.positions.shape[1:])
+    foreseen = simulate(scenes, ahead * interval).positions.reshape(
+        -1, samples, *clip.positions.shape[1:]
+    )
 
     # Blocks that tumble are hard to foresee, so the allowance grows with how the samples differ.
     allowance = 0.1 * grain + np.linalg.norm(foreseen.std(1, keepdims=True), axis=-1)

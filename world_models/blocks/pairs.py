@@ -13,7 +13,6 @@ from ..xla import computed_once
 from .boxes import Boxes, Solids
 from .vectors import dot, length, total
 
-
 _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 LANES = 8
 """Floats in a vector register. A loop whose length is no multiple of it runs several times slower."""
@@ -52,7 +51,12 @@ class Pairs(NamedTuple):
     def net(self, rows: Float[Array, "slots k"], boxes: int) -> Float[Array, "boxes k"]:
         """Each pair gives its row to its first box, and takes it from its second."""
         blank = jnp.zeros((boxes, rows.shape[1]), rows.dtype)
-        return blank.at[self.first].add(rows, **_UNCHECKED).at[self.second].subtract(rows, **_UNCHECKED)
+        return (
+            blank.at[self.first]
+            .add(rows, **_UNCHECKED)
+            .at[self.second]
+            .subtract(rows, **_UNCHECKED)
+        )
 
 
 def picked(values: Array, index: Int[Array, " picks"]) -> Array:
@@ -66,7 +70,9 @@ def usual_slots(boxes: int) -> int:
     return LANES * math.ceil(max(1.0, blocks * min(2 + blocks / 26, 4.1) / LANES))
 
 
-def find_pairs(boxes: Boxes, solids: Solids, margin: ArrayLike, ahead: ArrayLike, slots: int) -> Pairs:
+def find_pairs(
+    boxes: Boxes, solids: Solids, margin: ArrayLike, ahead: ArrayLike, slots: int
+) -> Pairs:
     """The pairs that may come within `margin` metres of each other in the next `ahead` seconds."""
     count = len(boxes.masses)
     reach = margin / 2 + ahead * length(boxes.spins.T) * length(solids.halves)  # type: ignore[operator]
@@ -86,7 +92,9 @@ def find_pairs(boxes: Boxes, solids: Solids, margin: ArrayLike, ahead: ArrayLike
         shadow = total(halves[j] * jnp.abs(dot(axis, axes[j])) for j in range(3))
         return nearest - down(halves[k]) - shadow
 
-    gaps = computed_once(lambda: reduce(jnp.maximum, map(clearance, range(3))) - reach - down(reach))
+    gaps = computed_once(
+        lambda: reduce(jnp.maximum, map(clearance, range(3))) - reach - down(reach)
+    )
     is_near = (gaps[:, :count] < 0) & boxes.is_present
     can_move = boxes.is_block | boxes.is_block[:, None]
     is_pair = computed_once(lambda: is_near & is_near.T & can_move & ~np.tri(count, dtype=bool))
@@ -102,7 +110,9 @@ def _first_true(table: Bool[Array, "rows columns"], slots: int) -> tuple[Array, 
     ends = computed_once(lambda: jnp.cumsum(jax.lax.population_count(words).astype(jnp.int32)))
     slot = np.arange(slots, dtype=np.int32)
     search = "compare_all" if len(words) < 512 else "scan"
-    index = jnp.minimum(jnp.searchsorted(ends, slot, "right", method=search), rows * words_a_row - 1)
+    index = jnp.minimum(
+        jnp.searchsorted(ends, slot, "right", method=search), rows * words_a_row - 1
+    )
     word, from_top = computed_once(lambda: (picked(words, index), picked(ends, index) - slot))
 
     # The wanted bit is the highest that has `from_top` set bits at or above it.

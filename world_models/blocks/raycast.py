@@ -36,7 +36,9 @@ class Camera(Struct):
     def project(self, points: Vector) -> tuple[Array, Array, Array]:
         """Column, row and depth. The first pixel's centre is at (0, 0)."""
         offsets = [coordinate - own for coordinate, own in zip(points, self.position, strict=True)]
-        right, down, depth = (total(a * b for a, b in zip(axis, offsets, strict=True)) for axis in self.axes)
+        right, down, depth = (
+            total(a * b for a, b in zip(axis, offsets, strict=True)) for axis in self.axes
+        )
         scale = self.focal_length / depth
         return right * scale + (self.width - 1) / 2, down * scale + (self.height - 1) / 2, depth
 
@@ -137,7 +139,10 @@ def nearest_hits(camera: Camera, boxes: Outlines) -> Int[Array, "height width"]:
     count = boxes.entries.shape[-1]
     passes = -(-count // _GROUP)
     group, bits = -(-count // passes), face_bits(count)
-    columns, rows = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
+    columns, rows = (
+        np.arange(camera.width, dtype=np.float32),
+        np.arange(camera.height, dtype=np.float32),
+    )
 
     def one_pass(turn: Array, nearest: Array) -> Array:
         first = jnp.minimum(turn * group, count - group).astype(jnp.int32)
@@ -149,7 +154,9 @@ def nearest_hits(camera: Camera, boxes: Outlines) -> Int[Array, "height width"]:
             nearest = jnp.maximum(nearest, hits_on(box, first + k, columns, rows[:, None], bits))  # type: ignore[arg-type]
         return nearest
 
-    return jax.lax.fori_loop(0, passes, one_pass, jnp.zeros((camera.height, camera.width), jnp.int32))
+    return jax.lax.fori_loop(
+        0, passes, one_pass, jnp.zeros((camera.height, camera.width), jnp.int32)
+    )
 
 
 def brightness(light: Light, normals: Float[Array, "3 3 *boxes"]) -> Float[Array, "3 *boxes"]:
@@ -166,6 +173,12 @@ def face_colours(
     return jnp.concatenate([jnp.asarray(background)[None], shaded.reshape(-1, 3)])
 
 
+def words_of(colours: Float[Array, "faces 3"]) -> Int[Array, " faces"]:
+    """Each colour's three bytes together, so that a pixel needs one look-up."""
+    red, green, blue = jnp.round(255 * jnp.clip(colours.T, 0, 1)).astype(jnp.int32)
+    return red | green << 8 | blue << 16
+
+
 def render(
     camera: Camera,
     boxes: Boxes,
@@ -176,10 +189,10 @@ def render(
     """One ray through each pixel's centre. Colours run from 0 to 1."""
     bounds = outlines(camera, computed_once(lambda: boxes.solids), boxes.is_present)
     hits, bits = nearest_hits(camera, bounds), face_bits(len(boxes.masses))
-    shaded = face_colours(light, bounds, jnp.broadcast_to(colours, boxes.positions.shape), background)  # type: ignore[arg-type]
-    # One look-up a pixel, of the three bytes together.
-    levels = jnp.round(255 * jnp.clip(shaded, 0, 1)).astype(jnp.int32)
-    words = computed_once(lambda: levels[:, 0] | levels[:, 1] << 8 | levels[:, 2] << 16)
+    shaded = face_colours(
+        light, bounds, jnp.broadcast_to(colours, boxes.positions.shape), background
+    )  # type: ignore[arg-type]
+    words = computed_once(lambda: words_of(shaded))
     packed = computed_once(lambda: words.at[hits & bits].get(mode="promise_in_bounds"))
     inverse_depths = jax.lax.bitcast_convert_type(hits & ~bits | bits // 2, jnp.float32)
     return Picture(

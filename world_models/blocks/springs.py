@@ -72,9 +72,7 @@ def make_springs(
     frame, weights = patches.frame, jnp.where(pairs.is_used, patches.weights, 0.0)
     height, *slopes, cap = strain.preload
     preload = jnp.clip(height + dot(slopes, patches.points[:2]), 0.0, cap)  # type: ignore[arg-type]
-    gaps = computed_once(
-        lambda: jnp.where(weights > 0, patches.gaps - preload, 1e3 * boxes.grain)
-    )
+    gaps = computed_once(lambda: jnp.where(weights > 0, patches.gaps - preload, 1e3 * boxes.grain))
 
     def pressure() -> Float[Array, "8 pairs"]:
         """The share of the load that each corner bears, or is about to."""
@@ -100,7 +98,9 @@ def make_springs(
         return jnp.stack([jnp.concatenate(part) for part in parts])
 
     own, other = pairs.sides(boxes.frictions)
-    springs = Springs(frame, computed_once(rows), centre, x, y, gaps, weights, radius, jnp.sqrt(own * other))
+    springs = Springs(
+        frame, computed_once(rows), centre, x, y, gaps, weights, radius, jnp.sqrt(own * other)
+    )
     stiffness = computed_once(lambda: _stiffest(boxes, solids, pairs, springs, place, radius))
     return springs._replace(stiffness=stiffness / step**2)
 
@@ -116,7 +116,10 @@ def _stiffest(
     x, y, weights = springs.x, springs.y, springs.weights
     mean_x, mean_y = computed_once(lambda: (dot(weights, x), dot(weights, y)))
     xx, xy, yy = computed_once(
-        lambda: [dot(weights * (a - mean_a), b) for a, mean_a, b in [(x, mean_x, x), (x, mean_x, y), (y, mean_y, y)]]
+        lambda: [
+            dot(weights * (a - mean_a), b)
+            for a, mean_a, b in [(x, mean_x, x), (x, mean_x, y), (y, mean_y, y)]
+        ]
     )
     nimbleness = computed_once(lambda: jax.lax.rsqrt(boxes.gyrations))
     sides = computed_once(lambda: pairs.sides((solids, nimbleness, boxes.inverse_masses)))
@@ -132,17 +135,27 @@ def _stiffest(
         slides = computed_once(lambda: [along(solid.axes, axis) for axis in springs.frame])
         arm_t, arm_b, arm_n = computed_once(lambda: along(springs.frame, place - solid.centres))
         t, b, n = (nimbleness * slide for slide in slides)
-        levers = [arm_n * b - arm_b * n, arm_t * n - arm_n * t, (arm_b + mean_y) * t - (arm_t + mean_x) * b]
+        levers = [
+            arm_n * b - arm_b * n,
+            arm_t * n - arm_n * t,
+            (arm_b + mean_y) * t - (arm_t + mean_x) * b,
+        ]
         levers = computed_once(lambda: [jnp.abs(lever) for lever in levers])
         slides = [jnp.abs(slide) for slide in slides]
         sizes = computed_once(
             lambda: [
                 weight * (total(slide) + total(lever))
-                for weight, slide, lever in zip((SHEAR_SHARE, SHEAR_SHARE, 1), slides, levers, strict=True)
+                for weight, slide, lever in zip(
+                    (SHEAR_SHARE, SHEAR_SHARE, 1), slides, levers, strict=True
+                )
             ]
         )
         rocking = total(
-            jnp.abs(t * (yy * t[k] - xy * b[k]) + b * (xx * b[k] - xy * t[k]) + n * (SHEAR_SHARE * radius**2 * n[k]))
+            jnp.abs(
+                t * (yy * t[k] - xy * b[k])
+                + b * (xx * b[k] - xy * t[k])
+                + n * (SHEAR_SHARE * radius**2 * n[k])
+            )
             for k in range(3)
         )
         sums = computed_once(lambda: [dot(slides, sizes), dot(levers, sizes) + rocking])  # type: ignore[arg-type]
@@ -154,7 +167,7 @@ def _stiffest(
     return jnp.where((share > 0) & (worst > 0), _STABLE / (worst * both_inverse), 0.0)
 
 
-def relieved(springs: Springs, strain: Strain, pace: Array, step: Array, masses: Array) -> Springs:
+def relieved(springs: Springs, strain: Strain, pace: Array, masses: Array) -> Springs:
     """Forgive overlap that the springs did not build up, which would otherwise be free energy.
 
     It arises as boxes turn within a spell. `pace` is sqrt(g x grain), and `masses` are reduced.
@@ -236,7 +249,9 @@ def integrate(
             return jnp.where(share < 1, share, 1.0)
 
         held = computed_once(grip)
-        wrenches = computed_once(lambda: dot(springs.rows, [*pressing, *(held * part for part in stuck)]))  # type: ignore[arg-type]
+        wrenches = computed_once(
+            lambda: dot(springs.rows, [*pressing, *(held * part for part in stuck)])
+        )  # type: ignore[arg-type]
         loads = pairs.net(computed_once(lambda: wrenches.T), twists.shape[1])
         twists = retained * twists + free + along(kick, computed_once(lambda: loads.T))
         shear = held * (stuck + DAMPING_STEPS * rubbing_rate * rates[3:])

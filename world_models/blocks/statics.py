@@ -55,7 +55,9 @@ class Supports(NamedTuple):
     def stiffness(self, by_corner: Float[Array, "8 pairs"], boxes: int) -> Array:
         """Of springs at the corners, as a matrix of shape (boxes, boxes, 3, 3)."""
         x, y, first, second = self.x, self.y, self.pairs.first, self.pairs.second
-        sums = computed_once(lambda: [dot(by_corner, term) for term in (self.lift**2, x, y, x * x, x * y, y * y)])
+        sums = computed_once(
+            lambda: [dot(by_corner, term) for term in (self.lift**2, x, y, x * x, x * y, y * y)]
+        )
         by_pair = jnp.stack([sums[k] for k in (0, 1, 2, 1, 3, 4, 2, 4, 5)], 1)
         own = self.pairs.summed(by_pair.T, by_pair.T, boxes).T
         matrix = jnp.zeros((boxes, boxes, 9)).at[second, first].set(-by_pair)
@@ -100,7 +102,10 @@ def _find_supports(boxes: Boxes, middle: Float[Array, "3"], slots: int) -> Suppo
 
 
 def _contact_forces(
-    supports: Supports, is_free: Bool[Array, " boxes"], inertia: Float[Array, "3 3 boxes"], weights: Plane
+    supports: Supports,
+    is_free: Bool[Array, " boxes"],
+    inertia: Float[Array, "3 3 boxes"],
+    weights: Plane,
 ) -> Float[Array, "8 pairs"]:
     count, exists = len(is_free), supports.lift != 0
     own = jnp.where(is_free, inertia, np.eye(3)[..., None])
@@ -132,12 +137,19 @@ def _contact_forces(
             return 1 / jnp.maximum(computed_once(lambda: shrinking).max(), 0.995)
 
         def mean_product(forces: Array, slacks: Array) -> Array:
-            return computed_once(lambda: forces * slacks / scale).sum() / jnp.maximum(exists.sum(), 1)
+            return computed_once(lambda: forces * slacks / scale).sum() / jnp.maximum(
+                exists.sum(), 1
+            )
 
         _, push, slacken = newton(0.0)
         share = jnp.minimum(longest(push, slacken), 1.0)
-        now, then = mean_product(forces, slacks), mean_product(forces + share * push, slacks + share * slacken)
-        move, push, slacken = newton(scale * now * (then / (now + TINY)) ** 3 - share * push * slacken)
+        now, then = (
+            mean_product(forces, slacks),
+            mean_product(forces + share * push, slacks + share * slacken),
+        )
+        move, push, slacken = newton(
+            scale * now * (then / (now + TINY)) ** 3 - share * push * slacken
+        )
         share = 0.995 * longest(push, slacken)
         later = planes + share * move, forces + share * push, slacks + share * slacken
         # Rounding may spoil a step once the answer is as good as it can be.

@@ -85,7 +85,9 @@ class TowerModel(WorldModel):
         return join(tower.boxes(self.densities), *furniture)
 
     def paints(self, tower: Blocks) -> Float[Array, "boxes 3"]:
-        return jnp.concatenate([jnp.asarray(PAINTS)[tower.colour], np.array([TABLE_PAINT, FLOOR_PAINT])])
+        return jnp.concatenate(
+            [jnp.asarray(PAINTS)[tower.colour], np.array([TABLE_PAINT, FLOOR_PAINT])]
+        )
 
     @property
     def board(self) -> Boxes:
@@ -113,7 +115,9 @@ class TowerModel(WorldModel):
     def gain(self, block: Blocks, side: Array, image: Image, backdrop: Backdrop) -> Array:
         """By how much one more block raises the log-likelihood. Only pixels near it are drawn."""
         camera, bits = camera_at(side), face_bits(_BOXES)
-        solid = computed_once(lambda: Solids(block.centres, axes_of(about_z(block.yaw)), block.halves))
+        solid = computed_once(
+            lambda: Solids(block.centres, axes_of(about_z(block.yaw)), block.halves)
+        )
         outline = outlines(camera, solid, block.is_present)
         paint = jnp.asarray(PAINTS)[block.colour]
         shades, paint, hue, (left, top) = computed_once(
@@ -147,7 +151,9 @@ class TowerModel(WorldModel):
         hits = nearest_hits(camera, bounds)
         colours = computed_once(lambda: face_colours(self.light, bounds, paints, FLOOR_PAINT).T)  # type: ignore[arg-type]
         faces = hits & face_bits(len(paints))
-        channels = computed_once(lambda: [row.at[faces].get(mode="promise_in_bounds") for row in colours])
+        channels = computed_once(
+            lambda: [row.at[faces].get(mode="promise_in_bounds") for row in colours]
+        )
         return hits, jnp.stack(channels)
 
     @property
@@ -169,8 +175,12 @@ def pixel_fits(seen: Image, clean: Image, hue: Vector) -> Float[Array, "rows col
     lighter = dot(errors, hue) ** 2  # type: ignore[arg-type]
     peak, wide = -3 * math.log(NOISE * math.sqrt(2 * math.pi)), NOISE**2 + GLINT**2
     usual = math.log(1 - GLINT_SHARE - OUTLIER_SHARE)
-    glinting = math.log(GLINT_SHARE * NOISE / math.sqrt(wide)) + lighter * (0.5 / NOISE**2 - 0.5 / wide)
-    fits = peak + jnp.where(glinting > usual, glinting, usual) - dot(errors, errors) * (0.5 / NOISE**2)  # type: ignore[arg-type]
+    glinting = math.log(GLINT_SHARE * NOISE / math.sqrt(wide)) + lighter * (
+        0.5 / NOISE**2 - 0.5 / wide
+    )
+    fits = (
+        peak + jnp.where(glinting > usual, glinting, usual) - dot(errors, errors) * (0.5 / NOISE**2)
+    )  # type: ignore[arg-type]
     return jnp.where(fits > math.log(OUTLIER_SHARE), fits, math.log(OUTLIER_SHARE))
 
 

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from ..blocks.bodies import Forces
 from ..blocks.boxes import GRAVITY, Boxes
-from ..blocks.dynamics import Forces, release, run
+from ..blocks.dynamics import release, run
 from ..blocks.outcomes import Outcome
 from .model import TowerModel
 from .stacking import COLOURS, SLOTS, Blocks
@@ -26,7 +27,7 @@ DURATION = 2.0
 BUMP, BUMP_SPREAD, BUMP_SWERVE = 0.6 * GRAVITY, 0.2, 0.2
 """For 0.2 s the table is jolted so that the blocks are thrown to the right, as first seen: the
 typical acceleration, the spread of its logarithm, and the spread of its direction in radians."""
-_PAIR_SLOTS = 48
+PAIR_SLOTS = 48
 """Three for each block. Thousands of collapses have not filled them."""
 
 
@@ -48,7 +49,7 @@ def try_out(
 ) -> Bool[Array, ""]:
     """Whether the answer is yes."""
     boxes, forces = set_up(model, key, tower, question)
-    outcome = Outcome(boxes, run(release(boxes, _PAIR_SLOTS), DURATION, forces).boxes)
+    outcome = Outcome(boxes, run(release(boxes, PAIR_SLOTS), DURATION, forces).boxes)
     red, yellow = (
         jnp.sum(outcome.is_below()[:SLOTS] & (tower.colour == COLOURS.index(name)))
         for name in ("red", "yellow")

@@ -78,7 +78,9 @@ class Blocks(NamedTuple):
         masses = self.is_present * densities[self.colour] * WOOD_DENSITY * 3 * WIDTH**3
         still = jnp.zeros((len(masses), 3))
         frictions = jnp.full_like(masses, FRICTION)
-        return Boxes(self.halves.T, self.centres.T, about_z(self.yaw).T, masses, frictions, still, still)
+        return Boxes(
+            self.halves.T, self.centres.T, about_z(self.yaw).T, masses, frictions, still, still
+        )
 
 
 def no_blocks() -> Blocks:
@@ -109,7 +111,9 @@ class Stacking(Struct):
     count is a little less."""
 
     def sample(self, key: PRNGKeyArray) -> Blocks:
-        def attempt(carried: tuple[PRNGKeyArray, Blocks, Array]) -> tuple[PRNGKeyArray, Blocks, Array]:
+        def attempt(
+            carried: tuple[PRNGKeyArray, Blocks, Array],
+        ) -> tuple[PRNGKeyArray, Blocks, Array]:
             key, now = jax.random.split(carried[0])
             noise = uniforms(now, 7, (SLOTS + 1, _TRIES))
             towers, is_whole = _grow(noise[:, :SLOTS], noise[0, SLOTS])
@@ -185,7 +189,11 @@ def find_support(tower: Blocks) -> Support:
         """The least names the highest block beneath, and of two as high, the better centred."""
         off_centre = (along / (row_length + half)) ** 2 + (across / WIDTH) ** 2
         drop = tower.level - top[:, None]
-        rank = drop << 16 | (off_centre * 4000).astype(jnp.int32) << 4 | np.arange(SLOTS, dtype=np.int32)[:, None]
+        rank = (
+            drop << 16
+            | (off_centre * 4000).astype(jnp.int32) << 4
+            | np.arange(SLOTS, dtype=np.int32)[:, None]
+        )
         return jnp.where(are_two & (drop >= 0) & (off_centre < 1), rank, tower.level << 16 | 0xFFFF)
 
     best = computed_once(ranks).min(0)
@@ -228,7 +236,9 @@ def _grow(
     wanted = computed_once(lambda: sizes.cumsum(0))
     slot = np.arange(SLOTS + 1)[:, None]
     count = jnp.where(wanted <= slot, slot, SLOTS + 1).min(0)
-    support = computed_once(lambda: jnp.minimum((wanted[:, None] <= slot[:SLOTS]).sum(0), slot[:SLOTS]))
+    support = computed_once(
+        lambda: jnp.minimum((wanted[:, None] <= slot[:SLOTS]).sum(0), slot[:SLOTS])
+    )
 
     def of_support(values: Array) -> Array:
         return jnp.take_along_axis(values, support, 0, mode="promise_in_bounds")
@@ -239,13 +249,19 @@ def _grow(
         end = jnp.where(noise[3] < 0.5, -1, 1) * (of_support(sizes) > 1) * _of(_END, kind)
         along = end + _of(_SCATTER[:, 0], kind) * to_normal(noise[4])
         across = _of(_SCATTER[:, 1], kind) * to_normal(noise[5])
-        along, across, cos, sin = computed_once(lambda: (along, across, jnp.cos(facing), jnp.sin(facing)))
-        return jnp.stack([along * cos - across * sin, along * sin + across * cos, 1 + 2 * is_upright])
+        along, across, cos, sin = computed_once(
+            lambda: (along, across, jnp.cos(facing), jnp.sin(facing))
+        )
+        return jnp.stack(
+            [along * cos - across * sin, along * sin + across * cos, 1 + 2 * is_upright]
+        )
 
     step = computed_once(steps)
 
     def place(index: Array, places: Array) -> Array:
-        beneath = jnp.take_along_axis(places, support[None, index, None], 1, mode="promise_in_bounds")
+        beneath = jnp.take_along_axis(
+            places, support[None, index, None], 1, mode="promise_in_bounds"
+        )
         return places.at[:, index + 1].set(beneath[:, 0] + step[:, index])
 
     x, y, top = jax.lax.fori_loop(0, SLOTS, place, jnp.zeros((3, SLOTS + 1, _TRIES)))[:, 1:]

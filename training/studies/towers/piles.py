@@ -19,6 +19,8 @@ from .tables import study_file
 _FRICTION, _DRAG, _SECONDS = 0.6, 1.0, 4.0
 _DEPTH = 1.5
 """Of a brick, in lengths to each side of the picture's plane: so deep that nothing leaves it."""
+_VIGOUR_SPREAD = 0.5
+"""Some imagine a rougher removal than others: the spread of the logarithm of the noise."""
 _SKIN = 0.0025
 """Half the gap that the authors' engine leaves between bodies at rest."""
 _MOST_BRICKS, _MOST_PILES = 100, 1000
@@ -36,13 +38,20 @@ class Piles(NamedTuple):
 
 
 class Noise(NamedTuple):
-    above: float
-    """The standard deviation of the sideways place of a brick that lay on the black one."""
-    elsewhere: float
-    """That of any other brick."""
+    """What is done to the bricks that lay on the black one. The rest are left where they are."""
+
+    shift: float
+    """The standard deviation of a brick's sideways place, in the study's units of length."""
     toss: float
-    """The mean speed at which those above are thrown, as if the black one were pulled upwards."""
-    jostle: float = 0.0
+    """The mean speed at which they are thrown, as if the black brick were pulled out upwards."""
+    slant: float
+    """The most degrees by which the throw departs from straight up."""
+
+
+class Chances(NamedTuple):
+    off_table: Float[np.ndarray, "piles boxes"]
+    tumbled: Float[np.ndarray, "piles boxes"]
+    """Off the table or not."""
 
 
 def read_piles(folder: Path) -> Piles:
@@ -56,12 +65,16 @@ def read_piles(folder: Path) -> Piles:
             raise ValueError(f"the limits are {_MOST_PILES} piles of {_MOST_BRICKS} bricks")
         rows = np.full((len(towers), slots + 1, 4), -1.0)
         for row, tower in zip(rows, towers, strict=True):
-            row[: len(tower["bricks"])] = [[b["id"], b["x"], b["y"], b["angle"]] for b in tower["bricks"]]
+            row[: len(tower["bricks"])] = [
+                [b["id"], b["x"], b["y"], b["angle"]] for b in tower["bricks"]
+            ]
         trials = [(int(tower["experiment"]), int(tower["trial"])) for tower in towers]
         is_black = rows[..., 0] == np.array([[int(tower["black"])] for tower in towers])
         support = table(float(document["table_width"]) / 2, 3 * _DEPTH * length, _FRICTION)
         if not (np.isfinite(rows).all() and min(halves) > 0 and is_black.any(1).all()):
-            raise ValueError("a number is not finite, a size is not positive, or a black brick is missing")
+            raise ValueError(
+                "a number is not finite, a size is not positive, or a black brick is missing"
+            )
     except KeyError as error:
         raise InputError(f"{path} lacks {error}.") from None
     except (ValueError, TypeError, RecursionError) as error:
@@ -76,21 +89,25 @@ def read_piles(folder: Path) -> Piles:
     given = jax.tree.map(lambda *leaves: np.stack(leaves), *map(scene, rows))
     given = given.replace(half_sizes=given.half_sizes + np.float32(_SKIN))
     is_above = np.asarray(jax.jit(jax.vmap(resting_on))(given, is_black))
-    return Piles(trials, rows[..., 0].astype(int), jax.device_get(given.without(is_black)), is_above)
+    return Piles(
+        trials, rows[..., 0].astype(int), jax.device_get(given.without(is_black)), is_above
+    )
 
 
 def fall_chances(
-    piles: Piles, chosen: Int[np.ndarray, " chosen"], noise: Noise, samples: int, rng: np.random.Generator
-) -> Float[np.ndarray, "chosen boxes"]:
-    """How often each brick of the chosen piles ends under the table's top."""
+    piles: Piles,
+    chosen: Int[np.ndarray, " piles"],
+    noise: Noise,
+    samples: int,
+    rng: np.random.Generator,
+) -> Chances:
     scenes, is_above = take((piles.scenes, piles.is_above), chosen.repeat(samples))
-    spread = np.where(is_above, noise.above, noise.elsewhere)[..., None] * [1, 0]
-    scenes = misjudged(scenes, spread, rng)
-    slant = rng.uniform(-np.pi / 4, np.pi / 4, (len(is_above), 1))
-    speeds = is_above * noise.toss * rng.gamma(5, 1 / 5, is_above.shape)
-    heading = np.stack([np.sin(slant), 0 * slant, np.cos(slant)], -1)
-    velocities = speeds[..., None] * heading
-    velocities[..., 0] += is_above * noise.jostle * rng.normal(size=is_above.shape)
+    vigour = is_above * rng.lognormal(0, _VIGOUR_SPREAD, (len(is_above), 1))
+    scenes = misjudged(scenes, (noise.shift * vigour)[..., None] * [1, 0], rng)
+    slant = np.radians(noise.slant) * rng.uniform(-1, 1, (len(is_above), 1))
+    speeds = noise.toss * vigour * rng.gamma(5, 1 / 5, is_above.shape)
+    velocities = speeds[..., None] * np.stack([np.sin(slant), 0 * slant, np.cos(slant)], -1)
     scenes = scenes.replace(velocities=velocities.astype(np.float32))
     outcome = Outcome(scenes, simulate(scenes, _SECONDS, Forces(drag=_DRAG)))
-    return outcome.is_below().reshape(len(chosen), samples, -1).mean(1)
+    events = outcome.is_below(), outcome.has_fallen
+    return Chances(*(np.reshape(event, (len(chosen), samples, -1)).mean(1) for event in events))

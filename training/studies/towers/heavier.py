@@ -1,0 +1,95 @@
+"""`beliefgym replicate heavier`: which colour is heavier, now that the tower fell or stood?"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from beliefgym.errors import InputError, require_integer, require_seed
+
+from ....envs.blocks.scenes import MAX_BLOCKS
+from ....world_models.blocks import NO_DOUBT, Boxes, Doubt, chance_heavier, floor, join, make_boxes
+from ...outputs import OnProgress, ignore_progress
+from ..study import Study
+from .scatter import correlation, draw_scatter
+from .tables import as_text, read_table
+
+MASS, FRICTION = 4.08, 0.8
+PAPER_DOUBT = Doubt(position=0.04, force=0.2 / MASS)
+"""The paper's noise, so nothing is fitted here."""
+_PLACE, _SIZE = ["x", "y", "z"], ["size_x", "size_y", "size_z"]
+_PEOPLE, _PAPER = "human_p_type1_heavier", "model_p_type1_heavier"
+
+
+@dataclass(frozen=True)
+class ReplicateHeavier(Study):
+    """Which colour of block is heavier, given that a tower fell or stood (Hamrick and others 2016)."""
+
+    data: Path
+    """The folder that holds blocks.csv and which_is_heavier.csv."""
+    samples: int = 96
+    """Simulations of each tower under each guess."""
+    seed: int = 0
+
+    files = ("predictions.csv", "correlations.csv", "scatter.png")
+
+    def run(self, out: Path, on_progress: OnProgress = ignore_progress) -> list[str]:
+        require_integer("samples", self.samples, 1, 10_000)
+        require_seed(self.seed)
+        blocks = read_table(self.data, "blocks.csv", [*_PLACE, *_SIZE, "type"], ["set", "tower"])
+        trials = read_table(
+            self.data, "which_is_heavier.csv", ["true_ratio", "fell", _PEOPLE], ["tower"], [_PAPER]
+        )
+        if (trials["true_ratio"] <= 0).any() or (blocks[_SIZE] <= 0).any(axis=None):
+            raise InputError(
+                f"In {self.data}, a ratio of masses or a block's size is not positive."
+            )
+
+        noisy, plain = [], []
+        for done, (name, ratio, fell) in enumerate(
+            trials[["tower", "true_ratio", "fell"]].to_numpy()
+        ):
+            on_progress("simulating", done, len(trials))
+            scene, is_type1 = self._tower(blocks, name)
+            asked = scene, is_type1, bool(fell), max(ratio, 1 / ratio)
+            noisy.append(chance_heavier(*asked, PAPER_DOUBT, self.samples, self.seed))
+            plain.append(chance_heavier(*asked, NO_DOUBT, 1))
+
+        truth = (trials["true_ratio"] > 1).to_numpy(float)
+        models = {"Noisy physics": np.array(noisy), "With no noise": np.array(plain)}
+        if _PAPER in trials:
+            models["The paper's model"] = trials[_PAPER].to_numpy()
+        models["The true answer"] = truth
+        people = trials[_PEOPLE].to_numpy()
+
+        def rightness(chances: np.ndarray) -> np.ndarray:
+            return np.where(truth, chances, 1 - chances)
+
+        scores = pd.DataFrame(
+            [
+                (correlation(p, people), correlation(rightness(p), rightness(people)))
+                for p in models.values()
+            ],
+            list(models),
+            ["choice", "accuracy"],
+        )
+        table = trials[["true_ratio"]].assign(
+            fell=trials["fell"].astype(int), p_type1_heavier=noisy
+        )
+        table.insert(0, "tower", trials["tower"].map(as_text))
+        table.to_csv(out / self.files[0], index=False, float_format="%.4g")
+        scores.rename_axis("model").to_csv(out / self.files[1], float_format="%.4f")
+        draw_scatter(out / self.files[2], people, models, "type 1 is heavier")
+        title = f"Correlations with people's choices, and with how often they were right, over {len(people)} trials:"
+        return [title, scores.to_string(float_format="{:.3f}".format, na_rep="")]
+
+    def _tower(self, blocks: pd.DataFrame, name: str) -> tuple[Boxes, np.ndarray]:
+        rows = blocks[(blocks["set"] == "which_is_heavier") & (blocks["tower"] == name)]
+        if not 1 <= len(rows) <= MAX_BLOCKS:
+            raise InputError(
+                f"In {self.data}, blocks.csv has {len(rows)} blocks for the tower {name!r}."
+            )
+        halves, places = np.asarray(rows[_SIZE]) / 2, np.asarray(rows[_PLACE])
+        scene = join(make_boxes(halves, places, masses=MASS, friction=FRICTION), floor(FRICTION))
+        return scene, np.append(rows["type"] == 1, False)
