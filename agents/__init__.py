@@ -4,8 +4,10 @@ from .agent import Agent, make_agent
 from .kit import AgentKit, TrainingPlan, make_policy
 from .planner import Planner
 from .policy import Mind, Policy
+from .versus import Against
 
 __all__ = [
+    "Against",
     "Agent",
     "AgentKit",
     "Mind",

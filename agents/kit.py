@@ -74,6 +74,10 @@ class AgentKit:
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> Updater:
         raise NotImplementedError
 
+    def own_agent(self, name: str) -> Policy:
+        """One of the world's `agents` that the other worlds do not have."""
+        raise NotImplementedError
+
 
 def make_policy(
     agent: str,
@@ -107,6 +111,8 @@ def make_policy(
         "amortized": lambda: Amortized(_trained_network(entry, kit, weights)),
         "hybrid": lambda: kit.hybrid(_trained_network(entry, kit, weights), budget),
     }
+    if agent not in updaters:
+        return kit.own_agent(agent)
     return Policy(task, updaters[agent](), kit.planner())
 
 

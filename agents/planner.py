@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar
 
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from ..envs.spaces import sample_action
@@ -37,4 +39,6 @@ class RandomPlanner(Planner):
     def plan(
         self, key: PRNGKeyArray, carried: Any, hypotheses: Any, observation: Observation
     ) -> tuple[Any, Array]:
+        if (is_legal := self.task.legal_actions(observation)) is not None:
+            return carried, jax.random.categorical(key, jnp.where(is_legal, 0.0, -1e9))
         return carried, sample_action(key, self.task.action_space)

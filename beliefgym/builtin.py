@@ -1,6 +1,6 @@
 """The registry entries of the worlds that ship with beliefgym."""
 
-from .registry import World
+from .registry import AGENTS, World
 
 LOCALIZE = World(
     name="localize",
@@ -96,4 +96,23 @@ TOWER = World(
     },
 )
 
-BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER, TOWER)
+JENGA = World(
+    name="jenga",
+    gym_id="beliefgym/Jenga-v0",
+    summary="Play Jenga by looking, by feeling which blocks are loose, and by simulating.",
+    options="beliefgym.envs.jenga.options:JengaOptions",
+    task="beliefgym.envs.jenga.task:make_task",
+    kit="beliefgym.agents.jenga.kit:JengaKit",
+    painter="beliefgym.envs.jenga.painter:JengaPainter",
+    viewer="beliefgym.demos.jenga:JengaViewer",
+    shifts={
+        "sticky": "the blocks have twice the friction",
+        "shaky-hand": "blocks are placed three times as carelessly",
+        "tilted": "the table slopes by one and a half degrees, which the camera does not show",
+        "biased-force": "the force sensor reads 0.4 N too high",
+    },
+    agents=(*AGENTS, "rule-of-thumb", "no-probe"),
+    quick_episodes=4,
+)
+
+BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER, TOWER, JENGA)

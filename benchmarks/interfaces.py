@@ -29,6 +29,8 @@ LARGE = {
     "slam-room": {"rooms": 13},
     "food-truck": {"size": 40, "spots": 4},
     "food-truck-observer": {"size": 40, "spots": 4},
+    "tower": {"budget": 1600},
+    "jenga": {"layers": 24, "budget": 20_000},
 }
 """For `bayes`: at least ten times the usual particles or area."""
 _SLOWEST_VECTOR = 100_000

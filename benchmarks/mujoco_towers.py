@@ -12,7 +12,7 @@ import numpy as np
 Scene = dict[str, Any]
 
 
-def build(scene: Scene, step: float = 0.001, extra: str = "") -> mujoco.MjModel:
+def build(scene: Scene, step: float = 0.001) -> mujoco.MjModel:
     def words(values: Any) -> str:
         return " ".join(map(str, values))
 
@@ -25,30 +25,30 @@ def build(scene: Scene, step: float = 0.001, extra: str = "") -> mujoco.MjModel:
     return mujoco.MjModel.from_xml_string(
         f'<mujoco><option timestep="{step}"/><default><geom solref="{2 * step} 1" '
         f'friction="{scene["friction"]} 0.005 0.0001"/></default>'
-        f'<worldbody><geom type="plane" size="0 0 1"/>{extra}{bodies}</worldbody></mujoco>'
+        f'<worldbody><geom type="plane" size="0 0 1"/>{bodies}</worldbody></mujoco>'
     )
 
 
-def fallen(scene: Scene, step: float = 0.001, seconds: float = 2.0) -> np.ndarray:
+def falls(scene: Scene, step: float = 0.001, seconds: float = 2.0) -> bool:
     model = build(scene, step)
     state = mujoco.MjData(model)
-    mujoco.mj_step(model, state, round(seconds / step))
-    moved = np.linalg.norm(state.qpos.reshape(-1, 7)[:, :3] - scene["positions"], axis=1)
-    return moved > np.min(scene["half_sizes"], axis=1)
+    # Once one block has fallen, nothing that follows changes the verdict.
+    for _ in range(round(10 * seconds)):
+        mujoco.mj_step(model, state, round(0.1 / step))
+        moved = np.linalg.norm(state.qpos.reshape(-1, 7)[:, :3] - scene["positions"], axis=1)
+        if np.any(moved > 2 * np.min(scene["half_sizes"], axis=1)):
+            return True
+    return bool(np.any(moved > np.min(scene["half_sizes"], axis=1)))
 
 
 def labelled(scene: Scene, rng: np.random.Generator) -> Scene:
     """With MuJoCo's verdict. It is marginal if a millimetre, or half the step, changes it."""
-    blocks = fallen(scene)
-    nudge = rng.normal(0, 0.001, (len(blocks), 3)) * [1, 1, 0]
+    fell, nudge = falls(scene), rng.normal(0, 0.001, np.shape(scene["positions"])) * [1, 1, 0]
     repeats = [
         (scene | {"positions": scene["positions"] + sign * nudge}, 0.001) for sign in (1, -1)
     ]
-    is_marginal = any(
-        fallen(*repeat).any() != blocks.any() for repeat in [*repeats, (scene, 0.0005)]
-    )
-    verdict = {"fell": bool(blocks.any()), "fraction_fallen": float(blocks.mean())}
-    return scene | verdict | {"marginal": is_marginal}
+    is_marginal = any(falls(*repeat) != fell for repeat in [*repeats, (scene, 0.0005)])
+    return scene | {"fell": fell, "marginal": is_marginal}
 
 
 def mixed_tower(name: str, rng: np.random.Generator) -> Scene:

@@ -45,7 +45,7 @@ def play(plan: PlayPlan) -> Scene | None:
         if plan.agent and plan.record and not has_display():
             game.run_unseen()
         else:
-            game.run_in(Window(plan.world, (1236, 620), frames_a_second=60))
+            game.run_in(Window(plan.world, game.viewer.window_size, frames_a_second=60))
     finally:
         if game.recording:
             game.recording.save()
@@ -61,7 +61,7 @@ class _Game:
         agent = make_agent(plan.agent or "bayes", env, plan.seed, weights=plan.weights)
         self.session = Session(env, agent, self.viewer)
         self.scene: Scene | None = None
-        self.picture = pygame.Surface((1236, 620))
+        self.picture = pygame.Surface(self.viewer.window_size)
         self.picture.fill(BACKDROP)
         write(self.picture, "Compiling…", 22, FAINT, center=self.picture.get_rect().center)
         self.seed, self.steps_taken = plan.seed, 0
@@ -137,7 +137,7 @@ class _Game:
             return worker.submit(self.session.reset, self.seed)
         if self.scene is None or self.scene.has_ended or self.is_paused:
             return None
-        if self.plan.agent:
+        if self.plan.agent or self.viewer.is_agents_step(self.scene):
             return worker.submit(self.session.step, self.scene)
         action = self.viewer.action(self.held | pressed, pressed)
         return None if action is None else worker.submit(self.session.step, self.scene, action)

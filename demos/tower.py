@@ -38,6 +38,7 @@ class TowerViewer(Viewer):
     keys = {"←, →": "how likely", "Enter": "answer", "Space": "look again"}  # noqa: RUF012
     samples = _COLUMNS * _ROWS
     steps_a_second = 20
+    window_size = 1236, 666
     hides_truth_from_players = True
     _percent = 50
 

@@ -34,6 +34,7 @@ class Viewer:
     samples: ClassVar[int] = 400
     """How many states of the belief to draw."""
     steps_a_second: ClassVar[int] = 10
+    window_size: ClassVar[tuple[int, int]] = 1236, 620
     hides_truth_from_players: ClassVar[bool] = False
     """Whether seeing it would leave a person nothing to find out."""
 
@@ -48,6 +49,10 @@ class Viewer:
 
     def handle(self, event: pygame.Event, scene: Scene) -> bool:
         """Follow the mouse or keys that only change the view. Returns whether to draw again."""
+        return False
+
+    def is_agents_step(self, scene: Scene) -> bool:
+        """Whether the agent is to act although a person is playing, as an opponent does."""
         return False
 
     def frames(self, scene: Scene) -> int:

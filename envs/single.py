@@ -26,7 +26,7 @@ class WorldEnv(Adapter, gymnasium.Env):
         super().__init__(world, shift, render_mode, options)
         self.observation_space = self.task.observation_space
         self.action_space = self.task.action_space
-        self._has_ended = False
+        self._has_ended, self._observation = False, None
 
     @property
     def episode(self) -> Episode:
@@ -57,7 +57,8 @@ class WorldEnv(Adapter, gymnasium.Env):
         self._running, observation = self._stepper.begin(key)
         self._has_ended = False
         self._show()
-        return to_numpy(self.observation_space, observation), {}
+        self._observation = to_numpy(self.observation_space, observation)
+        return self._observation, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._has_ended:
@@ -68,8 +69,17 @@ class WorldEnv(Adapter, gymnasium.Env):
         truncated = bool(timestep.truncated)
         self._has_ended = terminated or truncated
         self._show()
-        observation = to_numpy(self.observation_space, timestep.observation)
-        return observation, reward, terminated, truncated, {}
+        self._observation = to_numpy(self.observation_space, timestep.observation)
+        return self._observation, reward, terminated, truncated, {}
+
+    def action_masks(self) -> np.ndarray:
+        """Which actions are legal now, under the name that masking RL libraries look for."""
+        if (
+            self._observation is None
+            or (is_legal := self.task.legal_actions(self._observation)) is None
+        ):
+            raise InputError(f"{self.world.name} has no action mask, or has not been reset.")
+        return np.array(is_legal)
 
     def render(self) -> np.ndarray | None:
         return self._frame(self.episode.state) if self.render_mode == "rgb_array" else None

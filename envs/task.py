@@ -57,6 +57,10 @@ class Task(Struct):
         """An observation as the model takes it. `action` led to it, and is zero at the start."""
         return Evidence(action, observation)
 
+    def legal_actions(self, observation: Observation) -> Bool[Array, " actions"] | None:
+        """For a Discrete space in which some actions may not be taken, which may."""
+        return None
+
     def shifted(self, shift: str) -> Self:
         """This task in a true world that departs from the model. Agents keep the unshifted task.
 

@@ -28,16 +28,27 @@ class Window:
             )
         pygame.display.set_mode(size, pygame.RESIZABLE)
         pygame.display.set_caption(f"beliefgym: {title}")
+        self._place, self._picture_width = pygame.Rect((0, 0), size), size[0]
         self._clock, self._frames_a_second = pygame.time.Clock(), frames_a_second
 
     def events(self) -> list[pygame.Event]:
-        return pygame.event.get()
+        """With the mouse's place in the pixels of the picture, however that is stretched."""
+        events = pygame.event.get()
+        for event in events:
+            if hasattr(event, "pos"):
+                scale = self._picture_width / self._place.width
+                event.pos = tuple(
+                    round((at - edge) * scale)
+                    for at, edge in zip(event.pos, self._place.topleft, strict=True)
+                )
+        return events
 
     def show(self, picture: pygame.Surface) -> None:
         """Fit a picture to the window, and wait for the next frame's turn."""
         screen = pygame.display.get_surface()
         assert screen is not None
         place = picture.get_rect().fit(screen.get_rect())
+        self._place, self._picture_width = place, picture.width
         screen.fill(BACKDROP)
         is_exact = place.size == picture.size
         screen.blit(

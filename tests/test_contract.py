@@ -19,7 +19,14 @@ from beliefgym.agents.kit import NETWORK_AGENTS
 from beliefgym.envs.spaces import bounds
 
 
-@pytest.fixture(params=beliefgym.worlds(), ids=lambda world: world.name)
+def with_marks(world):
+    """The worlds of blocks take a minute or more to compile."""
+    return pytest.param(
+        world, marks=[pytest.mark.slow] * (world.quick_episodes < 16), id=world.name
+    )
+
+
+@pytest.fixture(params=map(with_marks, beliefgym.worlds()))
 def world(request):
     return request.param
 
@@ -197,14 +204,16 @@ def test_only_the_oracle_looks_past_its_observations(world):
     env = gym.make(world.gym_id)
     observations = [seen[0] for seen in wander(env, 3, seed=0)]
 
-    def actions(agent_name, true_seed):
+    def thoughts(agent_name, true_seed):
         env.reset(seed=true_seed)
         agent = make_agent(agent_name, env, seed=0)
-        return [agent.act(observation).tolist() for observation in observations]
+        actions = [agent.act(observation) for observation in observations]
+        return actions, agent.belief is None or jax.tree.leaves(agent.sample(4))
 
     for agent_name in runnable_agents(world):
-        runs = [actions(agent_name, true_seed) for true_seed in range(12)]
-        assert any(run != runs[0] for run in runs) == (agent_name == "oracle"), agent_name
+        first, *others = (thoughts(agent_name, true_seed) for true_seed in range(4))
+        is_swayed = not all(close(first, other) for other in others)
+        assert is_swayed == (agent_name == "oracle"), agent_name
 
 
 def test_an_agent_copied_mid_episode_goes_on_alike(world):

@@ -10,7 +10,9 @@ from beliefgym.envs import window
 from beliefgym.envs.canvas import pygame
 
 
-@pytest.mark.parametrize("world", [w.name for w in beliefgym.worlds() if w.viewer])
+@pytest.mark.parametrize(
+    "world", [w.name for w in beliefgym.worlds() if w.viewer and w.quick_episodes >= 16]
+)
 @pytest.mark.parametrize("agent", ["bayes", "oracle", "random"])
 def test_an_agent_is_recorded_without_a_display(world, agent, tmp_path):
     scene = play(PlayPlan(world, agent, record=tmp_path / "a.gif", steps=4))

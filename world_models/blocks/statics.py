@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import cho_solve
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..xla import computed_once
 from .boxes import LEVEL, Boxes
@@ -24,7 +24,6 @@ _TOUCHING = 1e-3
 """Of the grain: the widest gap that counts as contact."""
 _BALANCED = 2e-3
 """Of a block's weight: the greatest force left over that counts as none."""
-_ITERATIONS = 8
 _SOFTNESS = 1e-4
 """Bounds the stiffness in Newton's steps, so that single precision serves. The answer is rigid."""
 
@@ -73,12 +72,8 @@ def stands(boxes: Boxes, slots: int | None = None) -> Bool[Array, ""]:
     masses = boxes.block_masses / boxes.block_masses.max()
     middle = masses @ boxes.positions / masses.sum()
     x, y, _ = (solids.centres - middle[:, None]) / grain
-    supports = _find_supports(boxes, middle, slots or usual_slots(count))
-
-    # Any positive inertia gives the same verdict. This one is the same about every level axis.
-    basis = jnp.stack([jnp.ones_like(x), x, y])
-    inertia = masses * (basis * basis[:, None] + np.diag([0.0, 1.0, 1.0])[..., None])
-    forces = _contact_forces(supports, boxes.is_block, inertia, weights=masses * basis)
+    supports = find_supports(boxes, middle, slots or usual_slots(count))
+    _, forces = balance(supports, boxes.is_block, masses, x, y)
 
     lift, *moments = supports.loads(forces, count)
     left_over = jnp.abs(jnp.stack([lift - masses, moments[0] - x * lift, moments[1] - y * lift]))
@@ -87,7 +82,8 @@ def stands(boxes: Boxes, slots: int | None = None) -> Bool[Array, ""]:
     return jnp.all(is_held, where=boxes.is_block) & is_still
 
 
-def _find_supports(boxes: Boxes, middle: Float[Array, "3"], slots: int) -> Supports:
+def find_supports(boxes: Boxes, middle: Float[Array, "3"], slots: int) -> Supports:
+    """Their x and y are in grains, from `middle`."""
     solids, grain = computed_once(lambda: boxes.solids), boxes.grain
     pairs = find_pairs(boxes, solids, _TOUCHING * grain, 0.0, slots)
     sides = computed_once(lambda: pairs.sides(solids))
@@ -101,12 +97,26 @@ def _find_supports(boxes: Boxes, middle: Float[Array, "3"], slots: int) -> Suppo
     return computed_once(lambda: Supports(pairs, x, y, bears * jnp.sign(up)))
 
 
-def _contact_forces(
+def balance(
     supports: Supports,
     is_free: Bool[Array, " boxes"],
-    inertia: Float[Array, "3 3 boxes"],
-    weights: Plane,
-) -> Float[Array, "8 pairs"]:
+    masses: Float[Array, " boxes"],
+    x: Float[Array, " boxes"],
+    y: Float[Array, " boxes"],
+    gaps: ArrayLike = 0.0,
+    compliance: float = 0.0,
+    sluggishness: float = 1.0,
+    iterations: int = 8,
+) -> tuple[Plane, Float[Array, "8 pairs"]]:
+    """How each block moves, and the force at each corner in the unit of the `masses`.
+
+    Without `gaps` and `compliance` the motion is an acceleration, in units of g. With them, and a
+    small `sluggishness`, it is where elastic blocks come to rest, or far away if they cannot.
+    """
+    # Any positive inertia gives the same verdict. This one is the same about every level axis.
+    basis = jnp.stack([jnp.ones_like(x), x, y])
+    inertia = sluggishness * masses * (basis * basis[:, None] + np.diag([0.0, 1.0, 1.0])[..., None])
+    weights = masses * basis
     count, exists = len(is_free), supports.lift != 0
     own = jnp.where(is_free, inertia, np.eye(3)[..., None])
     held = jnp.zeros((count, count, 3, 3)).at[np.diag_indices(count)].set(own.transpose(2, 0, 1))
@@ -117,8 +127,10 @@ def _contact_forces(
     def iterate(_: Array, state: tuple[Plane, Array, Array]) -> tuple[Plane, Array, Array]:
         planes, forces, slacks = state
         unbalanced = supports.loads(forces, count) - weights - dot(inertia, planes[:, None])
-        drift = supports.gaps(planes) - slacks
-        yielding = computed_once(lambda: exists / (slacks + _SOFTNESS * forces / scale))
+        drift = gaps + supports.gaps(planes) + compliance * forces - slacks
+        yielding = computed_once(
+            lambda: exists / (slacks + (compliance + _SOFTNESS / scale) * forces)
+        )
         matrix = held + are_free * supports.stiffness(forces * yielding, count)
         matrix = matrix.transpose(0, 2, 1, 3).reshape(3 * count, -1)
         factor = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
@@ -157,4 +169,4 @@ def _contact_forces(
         return jax.tree.map(lambda new, old: jnp.where(is_sound, new, old), later, state)
 
     first = jnp.zeros_like(weights), exists * (weights[0].sum() / 8), jnp.ones(exists.shape)
-    return jax.lax.fori_loop(0, _ITERATIONS, iterate, first)[1]
+    return jax.lax.fori_loop(0, iterations, iterate, first)[:2]

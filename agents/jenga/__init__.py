@@ -1,0 +1,1 @@
+"""The agents of `jenga`: beliefs, network, planner, and a rule of thumb."""

@@ -1,0 +1,159 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["beliefgym", "mujoco==4.2.0"]
+# [tool.uv.sources]
+# beliefgym = { path = "..", editable = true }
+# ///
+"""Jenga beside MuJoCo: whether towers stand just after a move, and how fast a move is made.
+
+uv run --script benchmarks/peer_jenga.py [--positions 200] [--seed 0]
+
+Positions come from games of `bayes`. Half are as the game went. The other half are close to the
+limit: the tower is sheared above its weakest layer until the centre of mass of what that layer
+carries is within 2.5 mm of its edge, on either side.
+MuJoCo gets the blocks as they lie, ten times the size, with the settings of the shared towers.
+"""
+
+import argparse
+import time
+
+import gymnasium as gym
+import jax
+import mujoco
+import mujoco_towers
+import numpy as np
+from mujoco_towers import Scene
+
+from beliefgym.agents import make_agent
+from beliefgym.envs.jenga.task import FIRST_PLACE, FIRST_PROBE, JengaTask
+from beliefgym.world_models.jenga import pulling, sketch
+from beliefgym.world_models.jenga.bearing import come_to_rest
+from beliefgym.world_models.jenga.model import Stack
+from beliefgym.world_models.jenga.tower import LENGTH, USUAL_FRICTION, as_boxes, slots_filled
+
+SCALE, NEAR = 10.0, 2.5e-3
+BLOCKS = 54
+
+
+@jax.jit
+def margins(stack: Stack) -> jax.Array:
+    return jax.numpy.stack(sketch.margins(sketch.beams_of(stack.tower)))
+
+
+@jax.jit
+def stands(stack: Stack) -> jax.Array:
+    no_pull = np.zeros((2, stack.tower.layers), np.float32)
+    return ~come_to_rest(stack.tower, stack.bearing, BLOCKS, np.zeros(2), no_pull)[1].has_tipped
+
+
+def as_scene(stack: Stack) -> Scene:
+    slots = slots_filled(stack.tower.is_present, BLOCKS)
+    boxes = jax.device_get(as_boxes(stack.tower, stack.bearing.lie, slots))
+    return {
+        "half_sizes": SCALE * boxes.half_sizes[:-1].astype(float),
+        "positions": SCALE * boxes.positions[:-1].astype(float),
+        "quaternions": boxes.quaternions[:-1].astype(float),
+        "masses": SCALE**3 * boxes.masses[:-1].astype(float),
+        "friction": USUAL_FRICTION,
+        "slots": np.asarray(slots),
+    }
+
+
+def near_the_limit(stack: Stack, rng: np.random.Generator) -> Stack | None:
+    """The tower sheared gently above its weakest layer, until that layer's margin is as wanted."""
+    room = np.asarray(margins(stack))
+    side, layer = np.unravel_index(room.argmin(), room.shape)
+    if room.min() > 0.015:
+        return None
+    levels = np.maximum(np.arange(len(room.T))[:, None] - layer, 0)
+    weights = levels / np.mean(
+        np.broadcast_to(levels, stack.tower.x.shape), where=stack.tower.is_present & (levels > 0)
+    )
+    shift = np.float32((room.min() - rng.uniform(-NEAR, NEAR)) * (2 * side - 1) * weights)
+    field = "x" if layer % 2 else "y"
+    return stack._replace(
+        tower=stack.tower._replace(**{field: getattr(stack.tower, field) + shift})
+    )
+
+
+def mujoco_move_seconds(stack: Stack, slot: int) -> float:
+    """The same hand draws the block out, and the tower is watched for as long as ours watches it.
+
+    Placing the block again is left out, which favours MuJoCo.
+    """
+    scene = as_scene(stack)
+    model = mujoco_towers.build(scene)
+    state, block = mujoco.MjData(model), int(np.flatnonzero(scene["slots"] == slot)[0])
+    axis, speed, mass = np.eye(3)[slot // 3 % 2], pulling.SPEED * SCALE**0.5, scene["masses"][0]
+    ticks = round((pulling.PULL_TICKS + pulling.WATCHED_TICKS) * pulling.TICK * SCALE**0.5 / 0.01)
+    started = time.perf_counter()
+    for tick in range(ticks):
+        drawn = (state.qpos[7 * block : 7 * block + 3] - scene["positions"][block]) @ axis
+        tug = 2500 * (speed * 0.01 * tick - drawn) + 60 * (
+            speed - state.qvel[6 * block : 6 * block + 3] @ axis
+        )
+        lift = np.array([0, 0, 9.81]) * (drawn > SCALE * LENGTH / 2)
+        state.xfrc_applied[1 + block, :3] = mass * (tug * axis + lift)
+        mujoco.mj_step(model, state, 10)
+    return time.perf_counter() - started
+
+
+def play(games: range) -> tuple[list[Stack], list[tuple[Stack, int]], list[float]]:
+    """The position after each placing, each pull, and our seconds for each move that was safe."""
+    env = gym.make("beliefgym/Jenga-v0", sight="poses").unwrapped
+    task: JengaTask = env.task
+    agent, positions, pulls, moves = make_agent("bayes", env), [], [], []
+    for game in games:
+        observation, _ = env.reset(seed=game)
+        agent.reset(game)
+        has_ended, spent = False, 0.0
+        while not has_ended:
+            action = agent.act(observation)
+            if action >= task.first_pull:
+                pulls.append((jax.device_get(env.episode.state.stack), action - task.first_pull))
+            started = time.perf_counter()
+            observation, _, terminated, truncated, _ = env.step(action)
+            is_placing, has_ended = FIRST_PLACE <= action < FIRST_PROBE, terminated or truncated
+            spent += (is_placing or action >= task.first_pull) * (time.perf_counter() - started)
+            if is_placing:
+                positions.append(jax.device_get(env.episode.state.stack))
+                moves, spent = moves + [spent] * (not terminated), 0.0
+    return positions, pulls, moves
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--positions", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, half = np.random.default_rng(options.seed), options.positions // 2
+    play(range(10**6, 10**6 + 1))
+    positions, pulls, moves = play(range(options.seed, options.seed + max(3, half // 10)))
+
+    theirs = np.mean([mujoco_move_seconds(*pulls[index]) for index in rng.choice(len(pulls), 10)])
+    print(
+        f"a safe move: ours {1e3 * np.mean(moves):.1f} ms over {len(moves)}, MuJoCo's {1e3 * theirs:.0f} ms"
+    )
+    print(f"  {theirs / np.mean(moves):.0f} times as fast", flush=True)
+
+    shuffled = [positions[index] for index in rng.permutation(len(positions))]
+    played = [(stack, not stack.has_fallen) for stack in shuffled[:half]]
+    leaning = (near_the_limit(stack, rng) for stack in shuffled[half:] if not stack.has_fallen)
+    close = [(stack, bool(stands(stack))) for stack in leaning if stack is not None][:half]
+    agreed = 0
+    for name, cases in (("as played", played), ("close to the limit", close)):
+        ours = np.array([verdict for _, verdict in cases])
+        is_same = ours != np.array(
+            [mujoco_towers.falls(as_scene(stack), seconds=3.0) for stack, _ in cases]
+        )
+        agreed += is_same.sum()
+        print(
+            f"{name}: {ours.sum()} of {len(cases)} stand here; MuJoCo agrees on {is_same.sum()}",
+            end="",
+        )
+        print(f", and on {is_same[ours].sum()} of those that stand", flush=True)
+    print(f"in all, {agreed / (len(played) + len(close)):.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `jenga` world: its options, rules and drawing."""
