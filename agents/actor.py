@@ -23,7 +23,7 @@ class Actor:
         """For following a belief where the actions are not wanted."""
         return self.first_act(key, observation, hidden)[0]
 
-    def observe(self, mind: Mind, action: Array, observation: Observation, hidden: State) -> Mind:
+    def observe(self, mind: Mind, action: Any, observation: Observation, hidden: State) -> Mind:
         return self.next_act(mind, action, observation, hidden)[0]
 
 

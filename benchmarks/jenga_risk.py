@@ -20,7 +20,7 @@ from beliefgym.world_models.trees import repeat
 
 
 def trials(games: int, seed: int) -> np.ndarray:
-    """For each pull tried: the stated risk, the cheap model's risk, drag and margin, and the end."""
+    """For each pull: the stated risk, the cheap model's risk, drag and margin, and the end."""
     env = gym.make("beliefgym/Jenga-v0").unwrapped
     agent, rng, rows = make_agent("bayes", env), np.random.default_rng(seed), []
     first_pull, assess = env.task.first_pull, jax.jit(assess_pulls)

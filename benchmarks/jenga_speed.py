@@ -45,9 +45,7 @@ def games(sight: str) -> None:
         turns += [sum(thinking[start:end]) for start, end in pairwise(ends)]
         records.append(np.resize(actions, STEPS))
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"{sight}: bayes thinks for {np.median(turns):.3f} s a move (median); {gigabytes:.2f} GB so far"
-    )
+    print(f"{sight}: bayes's median move takes {np.median(turns):.3f} s; {gigabytes:.2f} GB so far")
     print(f"  Gymnasium: {1 / np.mean(stepping):,.0f} steps a second")
 
     # The same games again, many at once.

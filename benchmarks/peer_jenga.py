@@ -131,9 +131,7 @@ def main() -> None:
     positions, pulls, moves = play(range(options.seed, options.seed + max(3, half // 10)))
 
     theirs = np.mean([mujoco_move_seconds(*pulls[index]) for index in rng.choice(len(pulls), 10)])
-    print(
-        f"a safe move: ours {1e3 * np.mean(moves):.1f} ms over {len(moves)}, MuJoCo's {1e3 * theirs:.0f} ms"
-    )
+    print(f"{len(moves)} safe moves: ours {np.mean(moves):.4f} s each, MuJoCo's {theirs:.2f} s")
     print(f"  {theirs / np.mean(moves):.0f} times as fast", flush=True)
 
     shuffled = [positions[index] for index in rng.permutation(len(positions))]

@@ -8,7 +8,7 @@
 
 taskset -c 0 uv run --script benchmarks/peer_physics.py DIR [--mixed 300] [--seed 0] [--ours-only]
 
-DIR holds towers.jsonl.gz and jenga.jsonl.gz. Mixed towers are generated and labelled here. The peers
+DIR holds towers.jsonl.gz and jenga.jsonl.gz. Mixed towers are made and labelled here. The peers
 use one core, so pin the script to one for a ratio; `--ours-only` shows what more cores add. The
 peers' time to build a scene is left out. With MUJOCO_GL=osmesa, MuJoCo's OpenGL is timed too.
 """
@@ -96,9 +96,7 @@ def physics(name: str, scenes: list[Scene], with_peers: bool) -> None:
     }
     first = take(boxes, slice(1))
     starts = timed(lambda: blocks.simulate(first, 0.0)), timed(lambda: blocks.stand(first))
-    print(
-        f"{name}: {np.sum(~marginal)} scenes that are not marginal, of which {np.sum(fell & ~marginal)} fall"
-    )
+    print(f"{name}: {np.sum(~marginal)} scenes not marginal, {np.sum(fell & ~marginal)} fall")
     print(f"  compiling: dynamics {starts[0]:.1f} s, statics {starts[1]:.1f} s")
 
     # The peers take a share of the scenes in each round, between our runs over all of them.
@@ -118,7 +116,7 @@ def physics(name: str, scenes: list[Scene], with_peers: bool) -> None:
             f", {seconds / np.median(times):.1f} times {peer}" for peer, seconds in theirs.items()
         )
         print(
-            f"  {engine:9} {1 / np.median(times):9.1f} scenes a second, agrees {agreed[engine]:.1%}{ratios}"
+            f"  {engine:9} {1 / np.median(times):9.1f} a second, {agreed[engine]:.1%} agree{ratios}"
         )
 
 

@@ -92,7 +92,7 @@ class JengaViewer(Viewer):
         return len(film.frames) + 1 if film else 1 + 7 * int(was_probed)
 
     def take_notes(self, scene: Scene, notes: _Notes | None, action: Any) -> _Notes:
-        state, task, touched = scene.state, self.painter.task, int(scene.observation["touched"])
+        state, touched = scene.state, int(scene.observation["touched"])
         boxes, slots, colours = self.painter.staged(state)
         may_place = scene.observation["action_mask"][FIRST_PLACE:FIRST_PROBE] > 0
         boxes, colours = (

@@ -1,10 +1,9 @@
-"""Playing `tower`: judge it, watch the collapses that the model imagines, then watch the real one."""
+"""Playing `tower`: judge it, watch the collapses that the model imagines, and then the real one."""
 
 from collections.abc import Set
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ..envs.canvas import BAD, BELIEF, FAINT, GOOD, INK, PAPER, TRUTH, pygame, write
@@ -127,7 +126,7 @@ class TowerViewer(Viewer):
             write(surface, stage, 17, BELIEF if frame < _FRAMES else TRUTH, topleft=right.topleft)
         return surface
 
-    def _imagining(self, tower: Blocks, side: np.ndarray, boxes: Boxes | None) -> pygame.Surface:
+    def _imagining(self, tower: Blocks, side: Array, boxes: Boxes | None) -> pygame.Surface:
         width, height = self.painter.size
         return self.painter.view(
             self._believed, tower, side, (width // _COLUMNS - 2, height // _ROWS - 2), boxes
@@ -135,4 +134,5 @@ class TowerViewer(Viewer):
 
     @property
     def _believed(self) -> TowerModel:
-        return self.nominal_task.model  # type: ignore[return-value]
+        assert isinstance(self.nominal_task.model, TowerModel)
+        return self.nominal_task.model

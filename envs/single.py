@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from beliefgym.errors import require_seed
+from beliefgym.errors import InputError, require_seed
 
 from ..world_models.noise import make_key
 from .adapter import RENDER_METADATA, Adapter

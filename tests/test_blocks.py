@@ -330,7 +330,7 @@ def test_depths_and_faces_agree_with_rays_cut_against_half_spaces(seed):
         np.where(rates < 0, times, -np.inf).max(-1),
         np.where(rates > 0, times, np.inf).min(-1),
     )
-    depths = np.where((0 < enter) & (enter < leave) & np.asarray(boxes.is_present), enter, np.inf)
+    depths = np.where((enter > 0) & (enter < leave) & np.asarray(boxes.is_present), enter, np.inf)
     nearest = np.where(np.isfinite(depths.min(-1)), depths.argmin(-1), -1)
     assert np.mean(np.isclose(picture.depths, depths.min(-1), rtol=1e-4)) > 0.995
     assert np.mean(picture.faces // 3 == nearest) > 0.995

@@ -179,7 +179,7 @@ def test_the_belief_finds_the_lean_and_is_calibrated_about_thickness_after_probe
         leans.append(true.x[17].mean())
         misses.append(samples.x[:, 17].mean() - leans[-1])
     rank, spread = np.array(ranks).T
-    assert 0.75 <= np.mean((rank > 0.05) & (rank < 0.95))
+    assert np.mean((rank > 0.05) & (rank < 0.95)) >= 0.75
     assert spread.mean() < 0.7 * 1.22e-4
     assert np.std(misses) < 0.35 * np.std(leans)
     assert pull_risks(samples).shape == (36, 3)

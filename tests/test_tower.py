@@ -215,12 +215,12 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path_factory, far, end, sho
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"half_sizes": [[0.1] * 3, [0.1, 0, 0.1]]}, "'bad', block 1's half_sizes"),
+        ({"half_sizes": [[0.1] * 3, [0.1, 0, 0.1]]}, "'bad', block 1 has .* in half_sizes"),
         ({"positions": [[0, 0, 0.1], [np.nan, 0, 0.3]]}, "'bad', block 1 has .*nan.* in positions"),
-        ({"masses": [0, 1]}, "'bad', block 0's mass"),
+        ({"masses": [0, 1]}, "'bad', block 0 has 0.0 in masses"),
         ({"masses": [1, "2"]}, "block 1 has '2' in masses"),
         ({"masses": [1]}, "1 masses"),
-        ({"quaternions": [[0] * 4] * 2}, "block 0's quaternion"),
+        ({"quaternions": [[0] * 4] * 2}, "block 0 has .* in quaternions"),
         ({"friction": None}, "lacks friction"),
         ({"friction": -1}, "friction must be"),
         ({"masses": [1] * 301}, "1 to 300"),

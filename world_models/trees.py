@@ -33,7 +33,7 @@ class Struct:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
 
-def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice) -> Tree:
+def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice | None) -> Tree:
     """Index the first axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
 

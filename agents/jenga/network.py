@@ -105,7 +105,7 @@ class JengaNetwork(BeliefNetwork):
 
         def one_stretch(memory: Notebook, span: Array) -> tuple[Notebook, Notebook]:
             memory = jax.lax.fori_loop(
-                *span, lambda at, old: self.advance(old, take(evidence, at)), memory
+                span[0], span[1], lambda at, old: self.advance(old, take(evidence, at)), memory
             )
             return memory, memory
 
@@ -116,7 +116,7 @@ class JengaNetwork(BeliefNetwork):
         return scores[np.arange(steps) // _SCORED_EVERY]
 
     def log_density(self, memory: Notebook, state: Tower) -> Float[Array, ""]:
-        """For each layer that holds a block, on average, with lengths in the network's own units."""
+        """The mean over the layers that hold a block, with lengths in the network's units."""
         mean, spread = self._poses_of(memory)
         poses = (
             jnp.stack([state.x, state.y, state.yaw], -1) - _neat_poses(state.is_present)

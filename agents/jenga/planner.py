@@ -83,7 +83,7 @@ def _values(towers: Tower, pulls: Pulls) -> Row:
         return beam.is_present.all(0) * (1 - slides(drag))
 
     seconds = jnp.stack([second_is_free(0), 0 * beam.burden, second_is_free(2)])
-    # Every layer will be used in time, so what counts is what this pull gives up of its layer's best.
+    # Every layer will be used in time, so count what this pull gives up of its layer's best.
     forgone = (seconds * (1 - slides(pulls.drag))).max(0) - seconds
     frailty = _FRAILTY * jnp.exp(-pulls.margin_after.clip(0) / _FRAIL_MARGIN)
     return -_STAKE * pulls.risk - _SPOILT * slides(pulls.drag) - forgone.clip(0) - frailty

@@ -126,14 +126,14 @@ class Poses(NamedTuple):
         shift = (_SHIFTS[0] + best + between) * (1e3 * PIXEL / FINE) * jnp.where(side < 2, 1, -1)
 
         shares = is_present / is_present.sum(1, keepdims=True).clip(1)
-        which = (np.eye(layers)[..., None] * shares).reshape(layers, -1)
+        which = (shares * np.eye(layers)[..., None]).reshape(layers, -1)
         variances = _PICTURE_ERROR**2 + (0.15 * shift) ** 2
         corrected = _corrected(self.mean[axis], self.covariance[axis], which, shift, variances)
         return Poses(*(old.at[axis].set(new) for old, new in zip(self, corrected, strict=True)))
 
 
 def _on_axes(poses: Float[Array, "3 slots"]) -> Float[Array, "3 slots"]:
-    return _TO_AXES @ poses / _UNITS[:, None]
+    return jnp.matmul(_TO_AXES, poses) / _UNITS[:, None]
 
 
 def _bending(layers: int, tilt: float) -> Float[np.ndarray, "slots slots"]:

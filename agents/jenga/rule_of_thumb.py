@@ -1,6 +1,6 @@
 """How a careful person plays with no model: probe, and take the loosest block that is safe."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +32,7 @@ class RuleOfThumb(Planner):
         return Notes(*jnp.zeros((2, self.task.slots // 3, 3)))
 
     def plan(
-        self, key: PRNGKeyArray, carried: Notes, hypotheses: None, observation: dict[str, Array]
+        self, key: PRNGKeyArray, carried: Notes, hypotheses: Any, observation: dict[str, Array]
     ) -> tuple[Notes, Array]:
         is_present, task = layout_of(observation), self.task
         is_touched = np.arange(task.slots).reshape(-1, 3) == observation["touched"]

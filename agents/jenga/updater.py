@@ -40,7 +40,7 @@ class Touches(NamedTuple):
     place: Int[Array, "layers touches"]
     force: Float[Array, "layers touches"]
     beam: sketch.Beam
-    count: Int[Array, " layers"]
+    made: Int[Array, " layers"]
 
 
 class Knowledge(NamedTuple):
@@ -158,11 +158,11 @@ class JengaFilter(Updater):
         beam = jax.tree.map(
             lambda row: row[..., layer], sketch.beams_of(belief.poses.tower(belief.is_present))
         )
-        at = ..., layer, old.count[layer] % _TOUCHES
+        at = ..., layer, old.made[layer] % _TOUCHES
         noted = jax.tree.map(
             lambda past, new: past.at[at].set(new), old[:3], (slot % 3, force, beam)
         )
-        touches = Touches(*noted, old.count.at[layer].add(1))
+        touches = Touches(*noted, made=old.made.at[layer].add(1))
 
         wood, log_weights = self._proposed(draw_key, belief, layer)
         thickness, friction = from_standard(wood.transpose(1, 2, 0))
@@ -174,7 +174,7 @@ class JengaFilter(Updater):
             return log_weights + jnp.log(sketch.force_fits(felt, grips[place]))
 
         log_weights = jax.lax.fori_loop(
-            0, jnp.minimum(touches.count[layer], _TOUCHES), weigh, log_weights
+            0, jnp.minimum(touches.made[layer], _TOUCHES), weigh, log_weights
         )
         picked = jax.random.permutation(order_key, pick(pick_key, normalise(log_weights)[0], _KEPT))
         return belief._replace(wood=belief.wood.at[layer].set(wood[picked]), touches=touches)

@@ -32,8 +32,8 @@ _FITTED_VOLUME = 1e-3
 
 class Views(NamedTuple):
     images: Float[Array, "sides 3 rows columns"]
-    count: Int[Array, ""]
-    """How many of them have been seen."""
+    seen: Int[Array, ""]
+    """How many of them."""
 
 
 class Pace(NamedTuple):
@@ -51,7 +51,7 @@ def log_posterior(model: TowerModel, tower: Blocks, views: Views, trust: Array) 
     def add_view(side: Array, so_far: Array) -> Array:
         return so_far + trust * model.backdrop(tower, side, views.images[side]).fits.sum()
 
-    return jax.lax.fori_loop(0, views.count, add_view, model.prior_log_density(tower))
+    return jax.lax.fori_loop(0, views.seen, add_view, model.prior_log_density(tower))
 
 
 def sweep(model: TowerModel, key: PRNGKeyArray, tower: Blocks, views: Views, pace: Pace) -> Blocks:
@@ -88,7 +88,7 @@ def _revised(
 
         towers = computed_once(lambda: jax.vmap(_with_block, (None, None, 0))(tower, slot, blocks))
         priors = jax.vmap(model.prior_log_density)(towers) - blocks.is_present * log_free_slots
-        return jax.lax.fori_loop(0, views.count, add_view, priors)
+        return jax.lax.fori_loop(0, views.seen, add_view, priors)
 
     def leap() -> tuple[Blocks, Blocks, Array]:
         """The block to go on with, and for burning in, its rival and the score to beat."""
@@ -126,7 +126,7 @@ def _revised(
         size, noise = step
         normal = computed_once(lambda: to_normal(noise[1:]))
         dx, dy, turn = size * (normal - normal[:, :1])
-        depth_doubt = jnp.where(views.count > 1, 1.0, 1.7)
+        depth_doubt = jnp.where(views.seen > 1, 1.0, 1.7)
         blocks = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, _NUDGES), block)._replace(
             x=block.x + dx,
             y=block.y + depth_doubt * dy,
@@ -137,13 +137,13 @@ def _revised(
         return take(blocks, picked), targets[picked]
 
     noise = uniforms(nudge_key, len(_NUDGE_SIZES), (4, _NUDGES))
-    block, targets = jax.lax.scan(nudge, block, (_NUDGE_SIZES, noise))
+    block, targets = jax.lax.scan(nudge, block, (jnp.asarray(_NUDGE_SIZES), noise))
     is_beaten = pace.is_burning_in & (targets[-1] + math.log(_FITTED_VOLUME) < to_beat)
     return select(is_beaten, rival, block)
 
 
 def _recast(noise: Float[Array, "7 count"], block: Blocks, fresh: Blocks) -> Blocks:
-    """What else could look like this block: one turned, repainted, stood up, or nearer and higher."""
+    """Blocks that could look like this one: turned, repainted, stood up, or nearer and higher."""
     is_upright = jnp.where(noise[1] < 0.7, block.is_upright, ~block.is_upright)
     rise = (noise[0] > 0.8).astype(jnp.int32) - (noise[0] < 0.2)
     is_on_sight_line = noise[6] < 0.7
@@ -169,5 +169,5 @@ def _backdrops(model: TowerModel, others: Blocks, views: Views) -> Backdrop:
 
     shape = SIDES, PIXELS, PIXELS
     return jax.lax.fori_loop(
-        0, views.count, draw, Backdrop(jnp.zeros(shape, jnp.int32), jnp.zeros(shape))
+        0, views.seen, draw, Backdrop(jnp.zeros(shape, jnp.int32), jnp.zeros(shape))
     )

@@ -122,7 +122,7 @@ class TowerNetwork(BeliefNetwork):
         attributes = self._attributes(memory, cells)
 
         def one_tower(key: PRNGKeyArray) -> Blocks:
-            wait_key, kind_key, block_key = jax.random.split(key, 3)
+            wait_key, block_key = jax.random.split(key)
             wait, kind = uniforms(wait_key, 2, cells.shape)
             is_upright = kind < jax.nn.sigmoid(attributes.upright_logit)
 
@@ -134,7 +134,7 @@ class TowerNetwork(BeliefNetwork):
             waits = -jnp.log(wait) * jnp.exp(-log_rates)
             _, (rung, is_present) = jax.lax.scan(ring, waits, length=SLOTS)
             chosen = jax.tree.map(lambda leaf: leaf[rung], (attributes, cells, is_upright))
-            return _sample_blocks(block_key, *chosen, is_present)
+            return _sample_blocks(block_key, *chosen, is_present=is_present)
 
         return jax.lax.map(one_tower, jax.random.split(key, count), batch_size=min(count, 64))
 

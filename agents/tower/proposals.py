@@ -88,4 +88,4 @@ def _colour_seen(blocks: Blocks, image: Image) -> Int[Array, " count"]:
         for place in camera_at(0).project(blocks.centres)[:2]
     )
     pixels = computed_once(lambda: image[:, row, column])
-    return jax.lax.argmax(along(_HUES[..., None], pixels), 0, jnp.int32)  # type: ignore[arg-type]
+    return jax.lax.argmax(along(_HUES[..., None], pixels), 0, jnp.int32)

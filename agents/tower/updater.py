@@ -1,4 +1,4 @@
-"""The belief of `bayes` and of `hybrid`: annealed chains, started from nothing or by the network."""
+"""The belief of `bayes` and `hybrid`: chains that start from nothing, or from the network."""
 
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class InverseGraphics(Updater):
     def update(
         self, key: PRNGKeyArray, belief: Scenes, evidence: Evidence
     ) -> tuple[Scenes, Report]:
-        is_new = evidence.given >= belief.views.count
+        is_new = evidence.given >= belief.views.seen
         belief = jax.lax.cond(
             is_new, lambda: self._with_view(key, belief, evidence), lambda: belief
         )

@@ -49,7 +49,7 @@ def portrait(
     def in_shadow() -> Array:
         rays = [right[k] * across + (below[k] * down + forward[k])[:, None] for k in range(3)]
         points = [camera.position[k] + depths * rays[k] for k in range(3)]
-        column, row, depth = lamp.project(points)  # type: ignore[arg-type]
+        column, row, depth = lamp.project(points)
         column, row = (
             jnp.clip(at + 0.5, 0, lamp.width - 1).astype(jnp.int32) for at in (column, row)
         )
@@ -58,8 +58,8 @@ def portrait(
         return is_behind & (((first & bits) + 2) // 3 != (faces + 2) // 3)
 
     # Four tables of the faces' colours: lit or in shadow, and plain or on an outline.
-    lit = face_colours(light, bounds, jnp.asarray(colours), _SKY)  # type: ignore[arg-type]
-    shaded = face_colours(light.replace(lamp=0.25 * light.lamp), bounds, jnp.asarray(colours), _SKY)  # type: ignore[arg-type]
+    lit = face_colours(light, bounds, jnp.asarray(colours), _SKY)
+    shaded = face_colours(light.replace(lamp=0.25 * light.lamp), bounds, jnp.asarray(colours), _SKY)
     words = computed_once(
         lambda: words_of(jnp.concatenate([lit, shaded, _OUTLINE * lit, _OUTLINE * shaded]))
     )
@@ -92,6 +92,6 @@ def smooth_portrait(
 ) -> UInt8[np.ndarray, "height width 3"]:
     """With four rays to a pixel."""
     width, height = 2 * camera.width, 2 * camera.height
-    fine = camera.replace(focal_length=2 * camera.focal_length, width=width, height=height)  # type: ignore[operator]
+    fine = camera.replace(focal_length=2 * camera.focal_length, width=width, height=height)
     pixels = np.asarray(portrait(fine, boxes, colours, light)[0])
     return np.asarray(Image.frombuffer("RGBX", (width, height), pixels).reduce(2).convert("RGB"))

@@ -84,9 +84,9 @@ def as_batch(scenes: list[Scene]) -> Boxes:
             row[: len(scene.masses)] = getattr(scene, name)
     for row, scene in zip(fields["masses"], scenes, strict=True):
         row[len(scene.masses) : -1] = 0.0
-    frictions = np.array([[scene.friction] * slots for scene in scenes], np.float32)
-    still = np.zeros_like(fields["positions"])
-    return Boxes(**fields, frictions=frictions, velocities=still, spins=still)  # type: ignore[arg-type]
+    fields["frictions"] = np.array([[scene.friction] * slots for scene in scenes], np.float32)
+    fields["velocities"] = fields["spins"] = np.zeros_like(fields["positions"])
+    return Boxes(**fields)
 
 
 def _scene(line: bytes, where: str) -> Scene:
@@ -111,16 +111,18 @@ def _scene(line: bytes, where: str) -> Scene:
     half_sizes, positions, quaternions, masses = arrays.values()
     positions = positions - np.median(positions, axis=0) * [1, 1, 0]
     lengths = np.linalg.norm(quaternions, axis=1, keepdims=True)
-    for is_wrong, values, fault in (
-        ((half_sizes < SMALLEST) | (half_sizes > LARGEST), half_sizes, f"half_sizes must be from {SMALLEST:g} to {LARGEST:g} m"),
-        ((masses < 1e-9) | (masses > 1e9), masses, "mass must be from 1e-9 to 1e9 kg"),
-        (np.abs(lengths - 1) > 0.02, quaternions, "quaternion (w, x, y, z) must have length 1"),
-        (np.abs(positions) > FARTHEST, arrays["positions"], f"position must be within {FARTHEST:g} m of the rest and of the floor"),
-    ):  # fmt: skip
+
+    def refuse(is_wrong: np.ndarray, field: str, rule: str) -> None:
         if len(blocks := np.nonzero(is_wrong)[0]):
-            raise InputError(
-                f"{where}, block {blocks[0]}'s {fault}, not {values[blocks[0]].tolist()}."
-            )
+            found = arrays[field][blocks[0]].tolist()
+            raise InputError(f"{where}, block {blocks[0]} has {found} in {field}, which {rule}.")
+
+    sizes = f"must be from {SMALLEST:g} to {LARGEST:g} m"
+    refuse((half_sizes < SMALLEST) | (half_sizes > LARGEST), "half_sizes", sizes)
+    refuse((masses < 1e-9) | (masses > 1e9), "masses", "must be from 1e-9 to 1e9 kg")
+    refuse(np.abs(lengths - 1) > 0.02, "quaternions", "must be (w, x, y, z) of length 1")
+    places = f"must be within {FARTHEST:g} m of the other blocks and of the floor"
+    refuse(np.abs(positions) > FARTHEST, "positions", places)
 
     friction = fields["friction"]
     if type(friction) not in (int, float) or not 0 <= friction <= 10:

@@ -39,7 +39,9 @@ class TowerPainter(Painter):
         size: tuple[int, int],
         boxes: Boxes | None = None,
     ) -> pygame.Surface:
-        return surface_of(smooth_portrait(*_staged(model, tower, side, boxes, size), model.light))
+        return surface_of(
+            smooth_portrait(*_staged(model, tower, side, boxes, size), light=model.light)
+        )
 
 
 @jax.jit(static_argnames="size")
@@ -49,4 +51,4 @@ def _staged(
     camera = camera_at(side, *size)
     scene = join(model.scene(tower) if boxes is None else boxes, model.board)
     paints = jax.numpy.concatenate([1.15 * model.paints(tower), np.array([BOARD_PAINT])])
-    return camera.replace(focal_length=0.8 * camera.focal_length), scene, paints  # type: ignore[operator]
+    return camera.replace(focal_length=0.8 * camera.focal_length), scene, paints

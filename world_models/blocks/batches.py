@@ -34,7 +34,7 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
     """
     scenes = jax.device_get(scenes)
     count, boxes = scenes.masses.shape
-    shapes = Forces((boxes, 3), (boxes, 3), (), (), (), (2,))  # type: ignore[arg-type]
+    shapes = Forces((boxes, 3), (boxes, 3), (), (), (), (2,))
     forces = jax.tree.map(
         lambda value, shape: np.broadcast_to(np.asarray(value, np.float32), (count, *shape)),
         jax.tree.map(np.asarray, forces, is_leaf=lambda value: isinstance(value, list | tuple)),
@@ -44,7 +44,7 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
     needed = _in_chunks(_steps_needed, scenes, 16)
     if needed.max() >= MOST_STEPS:
         raise InputError(
-            "A scene is too tall, or too uneven in the sizes and masses of its blocks, to simulate: "
+            "A scene is too tall, or too uneven in its blocks' sizes and masses, to simulate: "
             f"it needs over {MOST_STEPS:,} steps between one search for contacts and the next."
         )
     rungs = _LADDER[np.searchsorted(_LADDER, needed)]

@@ -1,7 +1,8 @@
 """A scene of rigid boxes. Floors, tables and fences are boxes too, of infinite mass."""
 
+from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +19,8 @@ LEVEL = 1 - 1e-6
 """The cosine of the greatest tilt that counts as level."""
 FLOOR_REACH = 200.0
 """How far the floor runs from the origin, in metres."""
+
+Values = ArrayLike | Sequence[Any]
 
 
 class Solids(NamedTuple):
@@ -88,11 +91,11 @@ class Boxes(Struct):
 
 
 def make_boxes(
-    half_sizes: ArrayLike | list,
-    positions: ArrayLike | list,
-    quaternions: ArrayLike | list = (1.0, 0.0, 0.0, 0.0),  # type: ignore[assignment]
-    masses: ArrayLike | list | None = None,
-    friction: ArrayLike | list = 0.8,
+    half_sizes: Values,
+    positions: Values,
+    quaternions: Values = (1.0, 0.0, 0.0, 0.0),
+    masses: Values | None = None,
+    friction: Values = 0.8,
 ) -> Boxes:
     """Boxes at rest, one for each position. The rest may be given once for all.
 
@@ -100,7 +103,7 @@ def make_boxes(
     """
     centres = jnp.atleast_2d(jnp.asarray(positions, float))
 
-    def for_each(values: ArrayLike | list, *shape: int) -> Array:
+    def for_each(values: Values, *shape: int) -> Array:
         return jnp.broadcast_to(jnp.asarray(values, float), (len(centres), *shape))
 
     sizes, turns, still = for_each(half_sizes, 3), for_each(quaternions, 4), jnp.zeros_like(centres)

@@ -14,7 +14,19 @@ from jaxtyping import Array, Float
 
 from ..xla import computed_once
 from .boxes import Solids
-from .vectors import TINY, Axes, Vector, along, combined, cross, dot, frame_around, total, unit
+from .vectors import (
+    TINY,
+    Axes,
+    Components,
+    Vector,
+    along,
+    combined,
+    cross,
+    dot,
+    frame_around,
+    total,
+    unit,
+)
 
 _PARALLEL = 1e-3
 """The squared sine of an angle below which two edges define no direction."""
@@ -124,7 +136,7 @@ def _greatest(values: list[Array]) -> tuple[Array, Array]:
     return most, index
 
 
-def _one_of(three: Array, index: Array) -> Array:
+def _one_of(three: Components, index: Array) -> Array:
     return jnp.where(index == 0, three[0], jnp.where(index == 1, three[1], three[2]))
 
 
@@ -139,7 +151,7 @@ def _face(solid: Solids, frame: Axes, origin: Vector, side: float, scale: float)
         arms = axes * solid.halves[:, None]
         out, half_u, half_v = (
             _one_of([arms[k - shift] for k in range(3)], facing) for shift in range(3)
-        )  # type: ignore[arg-type]
+        )
         # Both faces' corners must go round the normal the same way.
         sign = jnp.where(out[2] < 0, -1.0, 1.0)
         centre = along(frame, solid.centres - origin) + side * sign * out

@@ -71,6 +71,7 @@ def release(boxes: Boxes, slots: int | None = None, steps: ArrayLike | None = No
 
 def run(motion: Motion, until: ArrayLike, forces: Forces = NO_FORCES) -> Motion:
     """Simulate up to the time `until`, in seconds."""
+    until = jnp.asarray(until, float)
     longest, steps = _spell_length(motion.boxes), motion.steps
 
     def one_spell(motion: Motion) -> Motion:

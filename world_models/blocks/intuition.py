@@ -84,13 +84,13 @@ def outcomes(
 
     after, moving = jax.tree.map(np.array, before), ~stand(before)
     if moving.any():
-        moved = simulate(take(before, moving), duration)  # type: ignore[arg-type]
+        moved = simulate(take(before, moving), duration)
         for whole, some in zip(*map(jax.tree.leaves, (after, moved)), strict=True):
             whole[moving] = some
     return Outcome(before, after)
 
 
-def misjudged(scenes: Boxes, spread: ArrayLike | None, rng: np.random.Generator) -> Boxes:
+def misjudged(scenes: Boxes, spread: float | np.ndarray | None, rng: np.random.Generator) -> Boxes:
     """A batch of scenes with each block shifted along x and y, and none left overlapping."""
     scenes = jax.device_get(scenes)
     if spread is None:
@@ -99,7 +99,9 @@ def misjudged(scenes: Boxes, spread: ArrayLike | None, rng: np.random.Generator)
     if not np.any(spread):
         return scenes
     shifts = np.zeros_like(scenes.positions)
-    shifts[..., :2] = rng.normal(size=(*shifts.shape[:2], 2)) * spread * scenes.is_block[..., None]
+    shifts[..., :2] = (
+        rng.normal(size=(*shifts.shape[:2], 2)) * np.asarray(spread) * scenes.is_block[..., None]
+    )
     return part(scenes.replace(positions=scenes.positions + shifts))
 
 
@@ -187,4 +189,4 @@ def _rates(clip: Boxes, interval: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _as_batch(belief: Boxes) -> Boxes:
     belief = jax.device_get(belief)
-    return belief if belief.masses.ndim > 1 else take(belief, None)  # type: ignore[arg-type]
+    return belief if belief.masses.ndim > 1 else take(belief, None)

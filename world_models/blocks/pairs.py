@@ -15,7 +15,7 @@ from .vectors import dot, length, total
 
 _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 LANES = 8
-"""Floats in a vector register. A loop whose length is no multiple of it runs several times slower."""
+"""Floats in a vector register. Loops run several times faster over a multiple of it."""
 
 
 def in_lanes(values: Array) -> Array:
@@ -75,7 +75,7 @@ def find_pairs(
 ) -> Pairs:
     """The pairs that may come within `margin` metres of each other in the next `ahead` seconds."""
     count = len(boxes.masses)
-    reach = margin / 2 + ahead * length(boxes.spins.T) * length(solids.halves)  # type: ignore[operator]
+    reach = margin / 2 + ahead * length(boxes.spins.T) * length(solids.halves)
     (centres, axes, halves), travel, reach = computed_once(
         lambda: jax.tree.map(in_lanes, (solids, ahead * boxes.velocities.T, reach))
     )
@@ -86,8 +86,8 @@ def find_pairs(
     def clearance(k: int) -> Float[Array, "boxes lanes"]:
         """The least that a face of the row's box will keep from the column's box."""
         axis = down(axes[k])
-        offset = dot(axis, [centre - down(centre) for centre in centres])  # type: ignore[arg-type]
-        later = offset + dot(axis, [shift - down(shift) for shift in travel])  # type: ignore[arg-type]
+        offset = dot(axis, [centre - down(centre) for centre in centres])
+        later = offset + dot(axis, [shift - down(shift) for shift in travel])
         nearest = jnp.maximum(jnp.minimum(offset, later), -jnp.maximum(offset, later))
         shadow = total(halves[j] * jnp.abs(dot(axis, axes[j])) for j in range(3))
         return nearest - down(halves[k]) - shadow

@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
 from ..trees import Struct, static
 from ..xla import computed_once
 from .boxes import Boxes, Solids
-from .vectors import Axes, Vector, along, cross, total, unit
+from .vectors import Axes, Components, along, cross, total, unit
 
 _GROUP = 6
 """Boxes drawn in one pass over the image."""
@@ -28,12 +28,12 @@ class Camera(Struct):
     position: Float[Array, "3"]
     axes: Axes
     """Right, down and forward, in the world."""
-    focal_length: Float[ArrayLike, ""]
+    focal_length: Float[Array, ""] | float
     """In pixels."""
     width: int = static()
     height: int = static()
 
-    def project(self, points: Vector) -> tuple[Array, Array, Array]:
+    def project(self, points: Components) -> tuple[Array, Array, Array]:
         """Column, row and depth. The first pixel's centre is at (0, 0)."""
         offsets = [coordinate - own for coordinate, own in zip(points, self.position, strict=True)]
         right, down, depth = (
@@ -121,7 +121,7 @@ def face_bits(boxes: int) -> int:
 
 
 def hits_on(
-    box: Outlines, index: ArrayLike, columns: Array, rows: Array, bits: int
+    box: Outlines, index: ArrayLike, columns: ArrayLike, rows: ArrayLike, bits: int
 ) -> Int[Array, "rows columns"]:
     """The hits on the `index`th box alone. Where it is missed, they are zero or less."""
 
@@ -151,7 +151,7 @@ def nearest_hits(camera: Camera, boxes: Outlines) -> Int[Array, "height width"]:
         )
         for k in range(group):
             box = Outlines(*(part[..., k] for part in chosen))
-            nearest = jnp.maximum(nearest, hits_on(box, first + k, columns, rows[:, None], bits))  # type: ignore[arg-type]
+            nearest = jnp.maximum(nearest, hits_on(box, first + k, columns, rows[:, None], bits))
         return nearest
 
     return jax.lax.fori_loop(
@@ -166,7 +166,7 @@ def brightness(light: Light, normals: Float[Array, "3 3 *boxes"]) -> Float[Array
 
 
 def face_colours(
-    light: Light, boxes: Outlines, colours: Float[Array, "boxes 3"], background: ArrayLike
+    light: Light, boxes: Outlines, colours: Float[Array, "boxes 3"], background: Components
 ) -> Float[Array, "faces 3"]:
     """In the order in which hits number the faces."""
     shaded = brightness(light, boxes.normals).T[..., None] * colours[:, None]
@@ -184,14 +184,14 @@ def render(
     boxes: Boxes,
     colours: Float[ArrayLike, "#boxes 3"],
     light: Light = DAYLIGHT,
-    background: ArrayLike | tuple[float, float, float] = (0.8, 0.85, 0.9),
+    background: Components = (0.8, 0.85, 0.9),
 ) -> Picture:
     """One ray through each pixel's centre. Colours run from 0 to 1."""
     bounds = outlines(camera, computed_once(lambda: boxes.solids), boxes.is_present)
     hits, bits = nearest_hits(camera, bounds), face_bits(len(boxes.masses))
     shaded = face_colours(
         light, bounds, jnp.broadcast_to(colours, boxes.positions.shape), background
-    )  # type: ignore[arg-type]
+    )
     words = computed_once(lambda: words_of(shaded))
     packed = computed_once(lambda: words.at[hits & bits].get(mode="promise_in_bounds"))
     inverse_depths = jax.lax.bitcast_convert_type(hits & ~bits | bits // 2, jnp.float32)

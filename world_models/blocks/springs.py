@@ -71,7 +71,7 @@ def make_springs(
 ) -> Springs:
     frame, weights = patches.frame, jnp.where(pairs.is_used, patches.weights, 0.0)
     height, *slopes, cap = strain.preload
-    preload = jnp.clip(height + dot(slopes, patches.points[:2]), 0.0, cap)  # type: ignore[arg-type]
+    preload = jnp.clip(height + dot(slopes, patches.points[:2]), 0.0, cap)
     gaps = computed_once(lambda: jnp.where(weights > 0, patches.gaps - preload, 1e3 * boxes.grain))
 
     def pressure() -> Float[Array, "8 pairs"]:
@@ -158,11 +158,13 @@ def _stiffest(
             )
             for k in range(3)
         )
-        sums = computed_once(lambda: [dot(slides, sizes), dot(levers, sizes) + rocking])  # type: ignore[arg-type]
+        sums = computed_once(lambda: [dot(slides, sizes), dot(levers, sizes) + rocking])
         return jnp.concatenate(sums) * (share * inverse_mass)
 
     burdens = computed_once(lambda: [row_sums(*side) for side in sides])
-    by_box = computed_once(lambda: reduce(jnp.maximum, pairs.summed(*burdens, len(boxes.masses))))
+    by_box = computed_once(
+        lambda: reduce(jnp.maximum, pairs.summed(*burdens, boxes=len(boxes.masses)))
+    )
     worst = jnp.maximum(*pairs.sides(by_box))
     return jnp.where((share > 0) & (worst > 0), _STABLE / (worst * both_inverse), 0.0)
 
@@ -217,7 +219,7 @@ def integrate(
         lambda: (
             DAMPING_STEPS * step,
             DAMPING_STEPS * step / braking_time,
-            jnp.where(is_settling, 1 - _SETTLING_DECAY / steps, 1.0),  # type: ignore[operator]
+            jnp.where(is_settling, 1 - _SETTLING_DECAY / steps, 1.0),
             springs.stiffness * springs.weights,
             SHEAR_SHARE * springs.stiffness * step,
             step * bodies.mobility,
@@ -251,7 +253,7 @@ def integrate(
         held = computed_once(grip)
         wrenches = computed_once(
             lambda: dot(springs.rows, [*pressing, *(held * part for part in stuck)])
-        )  # type: ignore[arg-type]
+        )
         loads = pairs.net(computed_once(lambda: wrenches.T), twists.shape[1])
         twists = retained * twists + free + along(kick, computed_once(lambda: loads.T))
         shear = held * (stuck + DAMPING_STEPS * rubbing_rate * rates[3:])

@@ -1,11 +1,13 @@
 """Vectors and rotations with their components first, so that arithmetic runs along the batch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import add
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 Vector = Float[Array, "3 *batch"]
@@ -13,6 +15,8 @@ Axes = Float[Array, "3 3 *batch"]
 """Three perpendicular unit vectors. The first index says which."""
 Quaternion = Float[Array, "4 *batch"]
 """(w, x, y, z), from a body's frame to the world's."""
+Components = Array | np.ndarray | Sequence[Any]
+"""A vector of any length, whose components need not have been stacked into one array."""
 
 TINY = 1e-30
 
@@ -22,7 +26,7 @@ def total(terms: Iterable[Array]) -> Array:
     return reduce(add, terms)
 
 
-def dot(a: Vector, b: Vector) -> Float[Array, "*batch"]:
+def dot(a: Components, b: Components) -> Float[Array, "*batch"]:
     return total(one * other for one, other in zip(a, b, strict=True))
 
 
@@ -38,7 +42,7 @@ def unit(vector: Vector) -> Vector:
     return vector * jax.lax.rsqrt(dot(vector, vector) + TINY)
 
 
-def along(axes: Axes, vector: Vector) -> Vector:
+def along(axes: Axes, vector: Components) -> Vector:
     """A vector's coordinates on the axes."""
     return total(axes[:, k] * vector[k] for k in range(len(vector)))
 

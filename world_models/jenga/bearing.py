@@ -112,7 +112,7 @@ def _bearing(tower: Tower, before: Lie, blocks: int) -> Bearing:
     masses = boxes.is_block.astype(float)
     change, forces = balance(supports, boxes.is_block, masses, x, y, gaps, _COMPLIANCE, 1e-3, 12)
     height, *slopes = _UNIT * (start + change)
-    lie = Lie(by_slot(height + dot(slopes, [x, y])), *(by_slot(slope / _GRAIN) for slope in slopes))  # type: ignore[arg-type]
+    lie = Lie(by_slot(height + dot(slopes, [x, y])), *(by_slot(slope / _GRAIN) for slope in slopes))
 
     forces *= WEIGHT
     rubbing = forces * jnp.sqrt(jnp.multiply(*pairs.sides(boxes.frictions)))

@@ -32,7 +32,7 @@ THICKNESS_SPREAD, FRICTION_SPREAD = 1e-4, 0.25
 HAND_SPREAD, HAND_TURN = 1.2e-3, 0.025
 """Those of a placed block's x and y in metres, and of its yaw in radians, for a steady hand."""
 BUILT_SPREAD, BUILT_PLAY, BUILT_TURN = 3e-4, 4e-4, 0.004
-"""In a new tower: each layer's step from the last, and the most that a block is out in its layer."""
+"""In a new tower: each layer's step from the last, and the most that a block is out in it."""
 FORCE_SPREAD, FORCE_NOISE = 0.2, 0.08
 """A felt force is out by a factor with this logarithmic spread, and then by so many newtons."""
 
@@ -156,7 +156,9 @@ class JengaModel(WorldModel):
         def in_full() -> tuple[Stack, Array]:
             slots = slots_filled(tower.is_present, self.blocks)
             boxes = as_boxes(tower, bearing.lie, slots)
-            boxes, fell = pulling.pulled(boxes, jnp.append(slots == slot, False), self.slope)  # type: ignore[arg-type]
+            boxes, fell = pulling.pulled(
+                boxes, jnp.append(slots == slot, False), jnp.asarray(self.slope)
+            )
             after = select(fell, emptied, pulling.placed_as(emptied, boxes, slots))
             return Stack(after, bearing._replace(has_tipped=fell), held), 0 * pull
 
@@ -171,7 +173,7 @@ class JengaModel(WorldModel):
             * jax.random.normal(key, (3,))
             * np.array([HAND_SPREAD, HAND_SPREAD, HAND_TURN])
         )
-        new = Tower(True, *(aim(tower, place) + errors), *held)  # type: ignore[arg-type]
+        new = Tower(jnp.array(True), *(aim(tower, place) + errors), *held)
         tower = jax.tree.map(lambda old, value: old.at[layer, place].set(value), tower, new)
         lie = Lie(*(part.at[layer, place].set(part[layer - 1].mean()) for part in bearing.lie))
 
@@ -202,6 +204,6 @@ def _lean(tower: Tower) -> Float[Array, "2 *batch"]:
 
 
 def _bulge(tower: Tower) -> Float[Array, "1 *batch"]:
-    """How much thicker than its neighbours the middle block is, in the layer a third of the way up."""
+    """How much thicker than its neighbours the middle block is, a third of the way up."""
     left, middle, right = jnp.moveaxis(tower.thickness[..., tower.layers // 6, :], -1, 0)
     return (middle - (left + right) / 2)[None]

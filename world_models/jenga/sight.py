@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, UInt8
 
 from ..blocks.raycast import Camera, orbit_camera, render
+from ..blocks.vectors import total
 from ..noise import to_normal, uniforms
 from .tower import HEIGHT, Lie, Tower, as_boxes, heights, slots_filled
 
@@ -48,10 +49,8 @@ def fine_picture(
 
 
 def coarsened(fine: Float[Array, "rows columns ..."]) -> Array:
-    return (
-        sum(fine[row::FINE, column::FINE] for row in range(FINE) for column in range(FINE))
-        / FINE**2
-    )  # type: ignore[return-value]
+    rays = (fine[row::FINE, column::FINE] for row in range(FINE) for column in range(FINE))
+    return total(rays) / FINE**2
 
 
 def photograph(key: PRNGKeyArray, tower: Tower, lie: Lie, side: ArrayLike, blocks: int) -> Array:

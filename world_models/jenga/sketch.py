@@ -76,7 +76,7 @@ def load_shares(beam: Beam, thickness: Row) -> Row:
     )
 
     def edges(tilt: Array) -> tuple[list[Array], list[Array]]:
-        """The force on the edge of each block that the beam tilts towards, and on its other edge."""
+        """The force on each block's edge that the beam tilts towards, and on its other edge."""
         logits = [height - tilt * offset for height, offset in zip(proud, offsets, strict=True)]
         peak = jnp.maximum(jnp.maximum(*logits[:2]), logits[2])
         near = [jnp.exp(logit - peak) for logit in logits]
@@ -84,7 +84,7 @@ def load_shares(beam: Beam, thickness: Row) -> Row:
 
     def bisect(turn: Array, tilt: Array) -> Array:
         near, far = edges(tilt)
-        moment = dot([a + b for a, b in zip(near, far, strict=True)], offsets)  # type: ignore[arg-type]
+        moment = dot([a + b for a, b in zip(near, far, strict=True)], offsets)
         moment -= jnp.sign(tilt) * half * (total(near) - total(far))
         return tilt + jnp.where(moment > 0, 0.5, -0.5) * _STEEPEST * 0.5**turn
 

@@ -21,7 +21,7 @@ from ..blocks.raycast import (
     orbit_camera,
     outlines,
 )
-from ..blocks.vectors import Vector, about_z, axes_of, dot, unit
+from ..blocks.vectors import Components, Vector, about_z, axes_of, dot, unit
 from ..model import Evidence, WorldModel
 from ..noise import to_normal, uniforms
 from ..queries import Categorical, Continuous, Query
@@ -142,14 +142,14 @@ class TowerModel(WorldModel):
         seen, behind, before = computed_once(
             lambda: ([near(channel) for channel in image], *map(near, backdrop))
         )
-        fits = pixel_fits(seen, [shade * channel for channel in paint], hue)  # type: ignore[arg-type]
+        fits = pixel_fits(seen, [shade * channel for channel in paint], hue)
         return computed_once(lambda: jnp.where(hits > behind, fits - before, 0.0)).sum()
 
     def _draw(self, boxes: Boxes, paints: Array, side: Array) -> tuple[Array, Image]:
         camera = camera_at(side)
         bounds = outlines(camera, computed_once(lambda: boxes.solids), boxes.is_present)
         hits = nearest_hits(camera, bounds)
-        colours = computed_once(lambda: face_colours(self.light, bounds, paints, FLOOR_PAINT).T)  # type: ignore[arg-type]
+        colours = computed_once(lambda: face_colours(self.light, bounds, paints, FLOOR_PAINT).T)
         faces = hits & face_bits(len(paints))
         channels = computed_once(
             lambda: [row.at[faces].get(mode="promise_in_bounds") for row in colours]
@@ -165,14 +165,14 @@ class TowerModel(WorldModel):
         }
 
 
-def pixel_fits(seen: Image, clean: Image, hue: Vector) -> Float[Array, "rows columns"]:
+def pixel_fits(seen: Components, clean: Components, hue: Vector) -> Float[Array, "rows columns"]:
     """Each pixel's log-density. `hue` is the clean colour scaled to unit length.
 
     The likeliest of the three kinds of pixel stands for their sum, which is within 3% of it in
     probability and needs no logarithm.
     """
     errors = [one - other for one, other in zip(seen, clean, strict=True)]
-    lighter = dot(errors, hue) ** 2  # type: ignore[arg-type]
+    lighter = dot(errors, hue) ** 2
     peak, wide = -3 * math.log(NOISE * math.sqrt(2 * math.pi)), NOISE**2 + GLINT**2
     usual = math.log(1 - GLINT_SHARE - OUTLIER_SHARE)
     glinting = math.log(GLINT_SHARE * NOISE / math.sqrt(wide)) + lighter * (
@@ -180,7 +180,7 @@ def pixel_fits(seen: Image, clean: Image, hue: Vector) -> Float[Array, "rows col
     )
     fits = (
         peak + jnp.where(glinting > usual, glinting, usual) - dot(errors, errors) * (0.5 / NOISE**2)
-    )  # type: ignore[arg-type]
+    )
     return jnp.where(fits > math.log(OUTLIER_SHARE), fits, math.log(OUTLIER_SHARE))
 
 

@@ -266,5 +266,5 @@ def _grow(
 
     x, y, top = jax.lax.fori_loop(0, SLOTS, place, jnp.zeros((3, SLOTS + 1, _TRIES)))[:, 1:]
     level, colour = (part.astype(jnp.int32) for part in (top - step[2], len(COLOURS) * noise[6]))
-    towers = Blocks(slot[:SLOTS] < count, x, y, yaw, level, is_upright, colour)
+    towers = Blocks(count > slot[:SLOTS], x, y, yaw, level, is_upright, colour)
     return jax.tree.map(jnp.transpose, towers), count <= SLOTS

@@ -24,7 +24,7 @@ _PEOPLE, _PAPER = "human_p_type1_heavier", "model_p_type1_heavier"
 
 @dataclass(frozen=True)
 class ReplicateHeavier(Study):
-    """Which colour of block is heavier, given that a tower fell or stood (Hamrick and others 2016)."""
+    """Which colour is heavier, given that a tower fell or stood (Hamrick and others 2016)."""
 
     data: Path
     """The folder that holds blocks.csv and which_is_heavier.csv."""
@@ -41,7 +41,7 @@ class ReplicateHeavier(Study):
         trials = read_table(
             self.data, "which_is_heavier.csv", ["true_ratio", "fell", _PEOPLE], ["tower"], [_PAPER]
         )
-        if (trials["true_ratio"] <= 0).any() or (blocks[_SIZE] <= 0).any(axis=None):
+        if min(np.min(trials["true_ratio"].to_numpy()), np.min(blocks[_SIZE].to_numpy())) <= 0:
             raise InputError(
                 f"In {self.data}, a ratio of masses or a block's size is not positive."
             )
@@ -81,7 +81,7 @@ class ReplicateHeavier(Study):
         table.to_csv(out / self.files[0], index=False, float_format="%.4g")
         scores.rename_axis("model").to_csv(out / self.files[1], float_format="%.4f")
         draw_scatter(out / self.files[2], people, models, "type 1 is heavier")
-        title = f"Correlations with people's choices, and with how often they were right, over {len(people)} trials:"
+        title = f"Correlations with people's choices and their accuracy, over {len(people)} trials:"
         return [title, scores.to_string(float_format="{:.3f}".format, na_rep="")]
 
     def _tower(self, blocks: pd.DataFrame, name: str) -> tuple[Boxes, np.ndarray]:

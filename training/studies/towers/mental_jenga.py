@@ -17,7 +17,7 @@ from .scatter import Judgments, correlation, draw_scatter
 from .tables import read_table
 
 NOISES = [Noise(*levels) for levels in product((0.06, 0.15), (3.0, 4.5), (45.0, 70.0))]
-CONFUSIONS = np.linspace(0.0, 0.5, 6)
+CONFUSIONS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
 """The chance that a brick which tumbles, and stays on the table, is taken to have fallen off."""
 FOLDS = 5
 _KEYS = ["experiment", "trial", "brick"]
@@ -26,7 +26,7 @@ _PILES_AT_ONCE = 25
 
 @dataclass(frozen=True)
 class ReplicateMentalJenga(Study):
-    """Which bricks would fall if one were not there (Zhou, Smith, Tenenbaum and Gerstenberg 2023)."""
+    """Which bricks would fall if one were not there (Zhou and others 2023)."""
 
     data: Path
     """The folder that holds towers.json and brick_judgments.csv."""
@@ -94,7 +94,7 @@ class ReplicateMentalJenga(Study):
         scores.rename_axis("model").to_csv(out / self.files[1], float_format="%.4f")
         pd.DataFrame(fits).to_csv(out / self.files[2], index=False, float_format="%g")
         draw_scatter(out / self.files[3], people, models, "the brick falls")
-        title = f"Correlations with people over {len(people):,} bricks, with noise fitted on other piles:"
+        title = f"Correlations with people over {len(people):,} bricks, fitted on other piles:"
         return [title, scores.to_string(float_format="{:.3f}".format)]
 
 
@@ -124,4 +124,4 @@ def _best_fit(
         predicted = _reported(rough[levels[0]], levels[1])
         return float(np.nan_to_num(correlation(predicted[rows], people[rows])))
 
-    return max(product(rough, CONFUSIONS.tolist()), key=fit)
+    return max(product(rough, CONFUSIONS), key=fit)

@@ -39,7 +39,7 @@ class _Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class InferTower(Study):
-    """Judge whether each scene of blocks will fall in two seconds, how much of it, and which way."""
+    """Judge whether each scene of blocks falls in two seconds, how much of it, and which way."""
 
     file: Positional[Path]
     """JSON lines, maybe gzipped, with id, half_sizes, positions, quaternions, masses, friction."""
@@ -73,11 +73,13 @@ class InferTower(Study):
                 imagined = outcomes(copies, Doubt(self.noise, 0.0), rng, engine=self.engine)
                 for turn, index in enumerate(chosen):
                     own = take(imagined, slice(turn * samples, (turn + 1) * samples))
-                    chances = own.fell.mean(), own.share_fallen.mean(), fall_direction(own)
-                    verdict = _Verdict(
-                        *map(float, chances), take(boxes, index), own.has_fallen.mean(0)
-                    )  # type: ignore[call-arg]
-                    verdicts[int(places[index])] = verdict
+                    verdicts[int(places[index])] = _Verdict(
+                        float(own.fell.mean()),
+                        float(own.share_fallen.mean()),
+                        fall_direction(own),
+                        take(boxes, index),
+                        np.mean(own.has_fallen, axis=0),
+                    )
 
         ordered = [verdicts[place] for place in range(len(scenes))]
         table = pd.DataFrame(

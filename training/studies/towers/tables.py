@@ -49,7 +49,7 @@ def read_table(
                 f"{path} has {table[column][is_bad].iloc[0]!r} for {column}, which is no number."
             )
         table[column] = values
-    return table.reset_index(drop=True)  # type: ignore[return-value]
+    return pd.DataFrame(table).reset_index(drop=True)
 
 
 def as_text(name: str) -> str:
