@@ -17,7 +17,7 @@ from beliefgym.demos.session import Session
 from beliefgym.envs.canvas import pygame
 from beliefgym.envs.jenga.task import FIRST_PLACE, FIRST_PROBE
 
-WORLD, GAMES, STEPS = "beliefgym/Jenga-v0", 8, 100
+WORLD, GAMES = "beliefgym/Jenga-v0", 8
 
 
 def timed(call: Callable[..., object], *arguments: object) -> tuple[object, float]:
@@ -43,15 +43,18 @@ def games(sight: str) -> None:
             at + 1 for at, action in enumerate(actions) if FIRST_PLACE <= action < FIRST_PROBE
         ]
         turns += [sum(thinking[start:end]) for start, end in pairwise(ends)]
-        records.append(np.resize(actions, STEPS))
+        records.append(actions)
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{sight}: bayes's median move takes {np.median(turns):.3f} s; {gigabytes:.2f} GB so far")
     print(f"  Gymnasium: {1 / np.mean(stepping):,.0f} steps a second")
 
-    # The same games again, many at once.
-    envs, copies = gym.make_vec(WORLD, 8 * GAMES, sight=sight), np.tile(records, (8, 1)).T
+    # The same games again, many at once, for as long as the median one. A game that has ended
+    # begins again with another tower, and soon topples that.
+    steps = int(np.median([len(actions) for actions in records]))
+    records = [np.resize(actions, steps) for actions in records]
+    envs, copies = gym.make_vec(WORLD, 4 * GAMES, sight=sight), np.tile(records, (4, 1)).T
     for actions in (copies[:2], copies):
-        envs.reset(seed=list(range(GAMES)) * 8)
+        envs.reset(seed=list(range(GAMES)) * 4)
         _, spent = timed(lambda actions=actions: [envs.step(batch) for batch in actions])
     print(f"  vector, {envs.num_envs} envs: {copies.size / spent:,.0f} steps a second", flush=True)
 

@@ -28,8 +28,15 @@ from beliefgym.agents import make_agent
 from beliefgym.envs.jenga.task import FIRST_PLACE, FIRST_PROBE, JengaTask
 from beliefgym.world_models.jenga import pulling, sketch
 from beliefgym.world_models.jenga.bearing import come_to_rest
-from beliefgym.world_models.jenga.model import Stack
-from beliefgym.world_models.jenga.tower import LENGTH, USUAL_FRICTION, as_boxes, slots_filled
+from beliefgym.world_models.jenga.model import PULL, JengaModel, Move, Stack
+from beliefgym.world_models.jenga.tower import (
+    HEIGHT,
+    LENGTH,
+    USUAL_FRICTION,
+    as_boxes,
+    may_be_taken,
+    slots_filled,
+)
 
 SCALE, NEAR = 10.0, 2.5e-3
 BLOCKS = 54
@@ -41,9 +48,11 @@ def margins(stack: Stack) -> jax.Array:
 
 
 @jax.jit
-def stands(stack: Stack) -> jax.Array:
+def rested(stack: Stack) -> Stack:
     no_pull = np.zeros((2, stack.tower.layers), np.float32)
-    return ~come_to_rest(stack.tower, stack.bearing, BLOCKS, np.zeros(2), no_pull)[1].has_tipped
+    return Stack(
+        *come_to_rest(stack.tower, stack.bearing, BLOCKS, np.zeros(2), no_pull), stack.held
+    )
 
 
 def as_scene(stack: Stack) -> Scene:
@@ -76,10 +85,11 @@ def near_the_limit(stack: Stack, rng: np.random.Generator) -> Stack | None:
     )
 
 
-def mujoco_move_seconds(stack: Stack, slot: int) -> float:
-    """The same hand draws the block out, and the tower is watched for as long as ours watches it.
+def mujoco_pull(stack: Stack, slot: int) -> tuple[float, bool]:
+    """The seconds that it takes to draw a block out with the same hand, and whether the rest fall.
 
-    Placing the block again is left out, which favours MuJoCo.
+    The clock runs for as long as our engine would simulate. It leaves out placing the block again,
+    which favours MuJoCo.
     """
     scene = as_scene(stack)
     model = mujoco_towers.build(scene)
@@ -95,7 +105,34 @@ def mujoco_move_seconds(stack: Stack, slot: int) -> float:
         lift = np.array([0, 0, 9.81]) * (drawn > SCALE * LENGTH / 2)
         state.xfrc_applied[1 + block, :3] = mass * (tug * axis + lift)
         mujoco.mj_step(model, state, 10)
-    return time.perf_counter() - started
+    seconds, state.xfrc_applied = time.perf_counter() - started, 0.0
+    state.qpos[7 * block] += 100
+    mujoco.mj_step(model, state, 1500)
+    drops = np.delete(scene["positions"][:, 2] - state.qpos[2::7], block)
+    return seconds, bool(drops.max() > SCALE * HEIGHT / 2)
+
+
+def pulls_agreed(pulls: list[tuple[Stack, int]], count: int, rng: np.random.Generator) -> None:
+    """Half are the agent's, and half are any that leave a layer able to stand."""
+    move, verdicts = jax.jit(JengaModel(BLOCKS // 3).sample_transition), []
+    for turn, index in enumerate(rng.choice(len(pulls), count, replace=False)):
+        stack, slot = pulls[index]
+        left, middle, right = stack.tower.is_present.T
+        is_sound = may_be_taken(stack.tower.is_present) & np.stack(
+            [middle, left & right, middle], 1
+        )
+        slot = int(rng.choice(np.flatnonzero(is_sound))) if turn % 2 and is_sound.any() else slot
+        # MuJoCo combines unequal frictions by another rule, so here all are the same.
+        even = stack._replace(
+            tower=stack.tower._replace(friction=0 * stack.tower.friction + USUAL_FRICTION)
+        )
+        even = jax.device_get(rested(even))
+        ours = move(jax.random.key(0), even, Move(PULL, slot)).has_fallen
+        verdicts.append((bool(ours), mujoco_pull(even, slot)[1]))
+    ours, theirs = np.array(verdicts).T
+    print(
+        f"{count} pulls: {ours.sum()} topple ours, {theirs.sum()} theirs, {sum(ours & theirs)} both"
+    )
 
 
 def play(games: range) -> tuple[list[Stack], list[tuple[Stack, int]], list[float]]:
@@ -130,14 +167,14 @@ def main() -> None:
     play(range(10**6, 10**6 + 1))
     positions, pulls, moves = play(range(options.seed, options.seed + max(3, half // 10)))
 
-    theirs = np.mean([mujoco_move_seconds(*pulls[index]) for index in rng.choice(len(pulls), 10)])
+    theirs = np.median([mujoco_pull(*pulls[index])[0] for index in rng.choice(len(pulls), 5)])
     print(f"{len(moves)} safe moves: ours {np.mean(moves):.4f} s each, MuJoCo's {theirs:.2f} s")
     print(f"  {theirs / np.mean(moves):.0f} times as fast", flush=True)
 
     shuffled = [positions[index] for index in rng.permutation(len(positions))]
     played = [(stack, not stack.has_fallen) for stack in shuffled[:half]]
     leaning = (near_the_limit(stack, rng) for stack in shuffled[half:] if not stack.has_fallen)
-    close = [(stack, bool(stands(stack))) for stack in leaning if stack is not None][:half]
+    close = [(stack, not rested(stack).has_fallen) for stack in leaning if stack is not None][:half]
     agreed = 0
     for name, cases in (("as played", played), ("close to the limit", close)):
         ours = np.array([verdict for _, verdict in cases])
@@ -150,7 +187,8 @@ def main() -> None:
             end="",
         )
         print(f", and on {is_same[ours].sum()} of those that stand", flush=True)
-    print(f"in all, {agreed / (len(played) + len(close)):.1%}")
+    print(f"in all, {agreed / (len(played) + len(close)):.1%}", flush=True)
+    pulls_agreed(pulls, options.positions // 8, rng)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ from beliefgym.envs.blocks import scenes as reader
 from beliefgym.world_models import blocks
 from beliefgym.world_models.blocks.intuition import outcomes
 from beliefgym.world_models.trees import take
+from beliefgym.world_models.xla import usable_cores
 
 PIXELS, FIELD_OF_VIEW, IMAGES = 64, 0.6, 200
 ROUNDS = 3
@@ -41,7 +42,7 @@ ROUNDS = 3
 
 def as_boxes(scenes: list[Scene]) -> blocks.Boxes:
     fields = reader.Scene._fields[1:]
-    return reader.as_batch(
+    return reader.as_boxes(
         [reader.Scene("", *(np.array(s[name]) for name in fields)) for s in scenes]
     )
 
@@ -79,11 +80,16 @@ def timed(run: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def peer_seconds(scene: Scene) -> tuple[float, float]:
+def by_peers(scene: Scene) -> tuple[float, float, bool]:
+    """MuJoCo's seconds, PyBullet's, and whether PyBullet agrees with MuJoCo's label."""
     model = mujoco_towers.build(scene)
-    state = mujoco.MjData(model)
-    in_bullet(scene)
-    return timed(lambda: mujoco.mj_step(model, state, 2000)), timed(bullet.stepSimulation)
+    state, bodies = mujoco.MjData(model), in_bullet(scene)
+    seconds = timed(lambda: mujoco.mj_step(model, state, 2000)), timed(bullet.stepSimulation)
+    ends = np.array([bullet.getBasePositionAndOrientation(body)[0] for body in bodies])
+    fell = np.any(
+        np.linalg.norm(ends - scene["positions"], axis=1) > np.min(scene["half_sizes"], 1)
+    )
+    return *seconds, fell == scene["fell"] or scene["marginal"]
 
 
 def physics(name: str, scenes: list[Scene], with_peers: bool) -> None:
@@ -97,7 +103,7 @@ def physics(name: str, scenes: list[Scene], with_peers: bool) -> None:
     first = take(boxes, slice(1))
     starts = timed(lambda: blocks.simulate(first, 0.0)), timed(lambda: blocks.stand(first))
     print(f"{name}: {np.sum(~marginal)} scenes not marginal, {np.sum(fell & ~marginal)} fall")
-    print(f"  compiling: dynamics {starts[0]:.1f} s, statics {starts[1]:.1f} s")
+    print(f"  compiling, for a new size: dynamics {starts[0]:.1f} s, statics {starts[1]:.1f} s")
 
     # The peers take a share of the scenes in each round, between our runs over all of them.
     spent, agreed, peers = {engine: [] for engine in ours}, {}, []
@@ -107,10 +113,12 @@ def physics(name: str, scenes: list[Scene], with_peers: bool) -> None:
             started = time.perf_counter()
             agreed[engine] = np.mean(run() == fell, where=~marginal)
             spent[engine].append((time.perf_counter() - started) / len(scenes))
-        peers += map(peer_seconds, scenes[turn * share : (turn + 1) * share] * with_peers)
-    theirs = dict(zip(("MuJoCo", "PyBullet"), np.mean(peers, 0), strict=True)) if peers else {}
+        peers += map(by_peers, scenes[turn * share : (turn + 1) * share] * with_peers)
+    theirs = dict(zip(("MuJoCo", "PyBullet"), np.mean(peers, 0), strict=False)) if peers else {}
     for peer, seconds in theirs.items():
         print(f"  {peer:9} {1 / seconds:9.1f} scenes a second")
+    if peers:
+        print(f"  PyBullet agrees on {sum(row[2] for row in peers)} of the {len(peers)} timed")
     for engine, times in spent.items():
         ratios = "".join(
             f", {seconds / np.median(times):.1f} times {peer}" for peer, seconds in theirs.items()
@@ -188,6 +196,8 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ours-only", action="store_true")
     options = parser.parse_args()
+    if usable_cores() > 1 and not options.ours_only:
+        parser.error("the peers use one core, so pin this to one, or give --ours-only")
     bullet.connect(bullet.DIRECT)
     for name in ("towers", "jenga"):
         with gzip.open(options.folder / f"{name}.jsonl.gz", "rt") as file:

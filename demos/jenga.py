@@ -105,6 +105,8 @@ class JengaViewer(Viewer):
             # Here, on the worker, so that the window never waits for the compiler.
             self.painter.view(boxes, colours, self._viewpoint, 0.3, _SIZE)
         film = film_of_move(self.painter, state if notes is None else notes.state, state)
+        # A click that came while this step was under way was meant for the last scene.
+        self._wanted = None
         return _Notes(state, boxes, slots, colours, risks, felt, film)
 
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:

@@ -12,7 +12,7 @@ from ..envs.tower.task import ANSWER, LOOK, TowerState
 from ..world_models.blocks import Boxes, film, release
 from ..world_models.blocks.dynamics import spell_ends
 from ..world_models.tower.model import TowerModel
-from ..world_models.tower.questions import DURATION, PAIR_SLOTS, set_up
+from ..world_models.tower.questions import ALL_PAIRS, DURATION, set_up
 from ..world_models.tower.stacking import Blocks
 from ..world_models.trees import take
 from .viewer import Scene, Viewer, side_by_side
@@ -29,7 +29,7 @@ class _Films(NamedTuple):
 @jax.jit
 def _film(model: TowerModel, key: PRNGKeyArray, tower: Blocks, question: Array) -> Boxes:
     boxes, forces = set_up(model, key, tower, question)
-    return film(release(boxes, PAIR_SLOTS), spell_ends(boxes, DURATION, _FRAMES), forces)
+    return film(release(boxes, ALL_PAIRS), spell_ends(boxes, DURATION, _FRAMES), forces)
 
 
 class TowerViewer(Viewer):

@@ -13,6 +13,7 @@ from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 
+from beliefgym import InputError
 from beliefgym.world_models import blocks
 from beliefgym.world_models.blocks import Forces, Outcome, floor, join, make_boxes
 from beliefgym.world_models.blocks.batches import narrowest_gaps, part
@@ -37,7 +38,7 @@ def batch(*scenes):
 
 
 def after(boxes, seconds=2.0, **forces):
-    return take(blocks.simulate(batch(boxes), seconds, Forces(**forces)), 0)
+    return blocks.simulate(boxes, seconds, Forces(**forces))
 
 
 def cube(x=0.0, z=0.1, **rest):
@@ -171,6 +172,23 @@ def test_too_few_slots_give_no_answer_and_a_batch_finds_more():
     np.testing.assert_allclose(blocks.simulate(crowded).positions, crowded.positions, atol=1e-3)
 
 
+def test_impossible_scenes_and_forces_are_refused_by_name():
+    sound = scene(cube(), floor())
+    for call, words in (
+        (
+            lambda: blocks.imagine(scene(cube(np.nan), floor())),
+            "box 0 cannot have .*nan.* in positions",
+        ),
+        (lambda: blocks.stand(scene(floor(), cube(masses=-1))), "box 1 cannot have -1.0 in masses"),
+        (lambda: blocks.simulate(sound, np.nan), "duration"),
+        (lambda: after(sound, pushes=np.ones((5, 3))), "pushes has shape"),
+        (lambda: after(scene(cube(masses=1e-6), cube(z=0.3, masses=1e6), floor())), "too uneven"),
+    ):
+        with pytest.raises(InputError, match=words):
+            call()
+    assert blocks.simulate(take(batch(sound), slice(0))).positions.shape == (0, SLOTS, 3)
+
+
 def test_a_scenes_result_does_not_depend_on_its_batch():
     rng = np.random.default_rng(1)
     scenes = jax.tree.map(np.float32, batch(*(tumble(rng) for _ in range(3))))
@@ -290,7 +308,7 @@ def test_overlapping_blocks_are_slid_apart_and_the_floor_stays():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["towers", "jenga"])
 def test_verdicts_agree_with_mujoco(data, name):
-    from beliefgym.envs.blocks.scenes import as_batch, read_scenes
+    from beliefgym.envs.blocks.scenes import as_boxes, read_scenes
 
     path = data / "towers-mujoco" / f"{name}.jsonl.gz"
     with gzip.open(path, "rt") as file:
@@ -299,7 +317,7 @@ def test_verdicts_agree_with_mujoco(data, name):
         np.array([label[key] for label in labels])
         for key in ("fell", "marginal", "static_equilibrium")
     )
-    scenes = as_batch(read_scenes(path))
+    scenes = as_boxes(read_scenes(path))
     assert np.mean(blocks.stand(scenes) == balanced) > 0.99
     assert np.mean(Outcome(scenes, blocks.simulate(scenes)).fell == fell, where=~marginal) > 0.98
 

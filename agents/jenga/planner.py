@@ -24,6 +24,8 @@ _SPOILT = 3.0
 """What it costs to drag the upper tower askew, if it stays up."""
 _FRAILTY, _FRAIL_MARGIN = 6.0, 4e-3
 """What it costs to leave no margin, and the margin in metres over which that cost falls by e."""
+_WEAKEST_LAYERS = 2e-3
+"""A block is placed to suit the layers whose margin is within this many metres of the least."""
 _IMAGINED_READINGS = 24
 _STOCK = 0.25
 """What it is worth to find a good pull that will not be needed in this turn."""
@@ -43,10 +45,8 @@ class Player(Planner):
         may_place, may_probe, may_pull = jnp.split(is_legal[FIRST_PLACE:], [3, 3 + task.slots])
 
         def place() -> Array:
-            return (
-                FIRST_PLACE
-                + jnp.where(may_place, margins_after_placing(towers).mean(1), -jnp.inf).argmax()
-            )
+            frailty = jax.nn.logsumexp(-margins_after_placing(towers) / _WEAKEST_LAYERS, (2, 3))
+            return FIRST_PLACE + jnp.where(may_place, frailty.mean(1), jnp.inf).argmin()
 
         def probe_or_pull() -> Array:
             pulls = computed_once(lambda: assess_pulls(towers))

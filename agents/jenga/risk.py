@@ -89,16 +89,17 @@ def assess_pulls(towers: Tower) -> Pulls:
     )
 
 
-def margins_after_placing(towers: Tower) -> Float[Array, "3 towers"]:
-    def margin(tower: Tower, place: Array) -> Float[Array, ""]:
+def margins_after_placing(towers: Tower) -> Float[Array, "3 towers 2 layers"]:
+    """For each place that the block might be put in."""
+
+    def margin(tower: Tower, place: Array) -> Float[Array, "2 layers"]:
         at, (x, y, _) = (open_layer(tower.is_present), place), aim(tower, place)
         tower = tower._replace(
             is_present=tower.is_present.at[at].set(True),
             x=tower.x.at[at].set(x),
             y=tower.y.at[at].set(y),
         )
-        # A soft least, so that a tower with one bad layer is still balanced as a whole.
-        return -2e-3 * jax.nn.logsumexp(-jnp.stack(margins(sketch.beams_of(tower))) / 2e-3)
+        return jnp.stack(margins(sketch.beams_of(tower)))
 
     return jax.vmap(jax.vmap(margin, (0, None)), (None, 0))(towers, jnp.arange(3))
 
@@ -107,3 +108,9 @@ def margins_after_placing(towers: Tower) -> Float[Array, "3 towers"]:
 def pull_risks(towers: Tower) -> Float[Array, "layers 3"]:
     """The chance that pulling each block topples the tower, given samples of a belief."""
     return assess_pulls(towers).risk.mean(1).T
+
+
+@jax.jit
+def placing_risks(towers: Tower) -> Float[Array, "3"]:
+    """The same for putting the held block in each place."""
+    return tipping_chance(margins_after_placing(towers).min((2, 3))).mean(1)

@@ -15,6 +15,8 @@ from ..planner import Planner
 
 _SETTLED_BY_A_LOOK = np.array([0.4, 0.3, 0.4, 0.4, 0.0])
 """For each question, the share of the doubt that one more view removes. A bump is mostly luck."""
+_PAIR_SLOTS = 40
+"""The rare collapse that needs more is left out of the count."""
 _HEDGE = 0.3
 """Imagined towers of each answer that are added to the count, since there are few of them."""
 
@@ -28,12 +30,16 @@ class Judge(Planner):
         self, key: PRNGKeyArray, carried: Any, hypotheses: Particles, observation: dict[str, Array]
     ) -> tuple[Any, Array]:
         question, side = observation["question"], observation["side"]
-        answers = jax.vmap(try_out, (None, 0, 0, None))(
-            self.task.model, jax.random.split(key, self.samples), hypotheses.states, question
-        )
-        chance = (answers.sum() + _HEDGE) / (self.samples + 2 * _HEDGE)
+        keys = jax.random.split(key, self.samples)
+        answers = jax.vmap(
+            lambda *drawn: try_out(self.task.model, *drawn, question, slots=_PAIR_SLOTS)
+        )(keys, hypotheses.states)
+        yes, no = jnp.sum(answers == 1), jnp.sum(answers == 0)
+        chance = (yes + _HEDGE) / (yes + no + 2 * _HEDGE)
         # Knowing the answer would raise the expected reward by four times its variance.
-        worth = 4 * answers.var() * jnp.asarray(_SETTLED_BY_A_LOOK)[question]
+        worth = (
+            4 * yes * no / jnp.maximum(yes + no, 1) ** 2 * jnp.asarray(_SETTLED_BY_A_LOOK)[question]
+        )
         may_look = side + 1 < min(SIDES, self.task.horizon)
         looks = may_look & (worth > self.task.look_cost)
         return carried, jnp.stack([looks, jnp.round(100 * chance)])

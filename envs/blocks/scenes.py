@@ -15,7 +15,7 @@ from jaxtyping import Float, Int
 from beliefgym.errors import InputError
 
 from ...world_models.blocks import Boxes, floor
-from ...world_models.blocks.batches import narrowest_gaps
+from ...world_models.blocks.batches import TOO_HARD, narrowest_gaps, too_hard
 
 MAX_BYTES, MAX_BLOCKS = 200_000_000, 300
 """In a file once it is unzipped, and in a scene."""
@@ -39,7 +39,7 @@ class Scene(NamedTuple):
 
 
 def read_scenes(path: Path) -> list[Scene]:
-    """Checked in all but overlap, which `batches_of` checks."""
+    """Checked in all that needs no physics. `batches_of` checks the rest."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -63,7 +63,7 @@ def batches_of(scenes: list[Scene]) -> Iterator[tuple[Int[np.ndarray, " scenes"]
 
     for _, group in groupby(sorted(range(len(scenes)), key=size_class), size_class):
         places = np.array(list(group))
-        boxes = as_batch([scenes[place] for place in places])
+        boxes = as_boxes([scenes[place] for place in places])
         for place, gap, (one, other) in zip(places, *narrowest_gaps(boxes), strict=True):
             scene = scenes[place]
             if gap < -_OVERLAP * scene.half_sizes.min():
@@ -71,10 +71,12 @@ def batches_of(scenes: list[Scene]) -> Iterator[tuple[Int[np.ndarray, " scenes"]
                 raise InputError(
                     f"In scene {scene.name!r}, block {one} overlaps {second} by {-gap:.3g} m."
                 )
+        if (is_beyond := too_hard(boxes)).any():
+            raise InputError(f"Scene {scenes[places[is_beyond.argmax()]].name!r} {TOO_HARD}.")
         yield places, boxes
 
 
-def as_batch(scenes: list[Scene]) -> Boxes:
+def as_boxes(scenes: list[Scene]) -> Boxes:
     slots, ground = max(len(scene.masses) for scene in scenes) + 1, jax.device_get(floor())
     fields = {}
     for name in _FIELDS:

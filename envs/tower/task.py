@@ -42,6 +42,12 @@ def brier_reward(chance: Float[Array, ""], was_yes: Bool[Array, ""]) -> Float[Ar
     return 1 - 4 * (chance - was_yes) ** 2
 
 
+@jax.custom_batching.sequential_vmap
+def _answer(is_put_off: Bool[Array, ""], experiment: tuple[Any, ...]) -> Bool[Array, ""]:
+    """One tower at a time under `jax.vmap`, so that only those that are answered are simulated."""
+    return jax.lax.cond(is_put_off, lambda: jnp.array(False), lambda: try_out(*experiment) > 0)
+
+
 class TowerTask(Task):
     """See docs/tower.md."""
 
@@ -79,13 +85,8 @@ class TowerTask(Task):
         looks, percent = action[0] == LOOK, action[1]
         side = jnp.minimum(state.side + looks, SIDES - 1)
         image = self.model.sample_reading(key, state.tower, side)
-        was_yes = jax.lax.cond(
-            looks,
-            lambda: jnp.array(False),
-            lambda: try_out(
-                self.model, jax.random.wrap_key_data(state.luck), state.tower, state.question
-            ),
-        )
+        experiment = self.model, jax.random.wrap_key_data(state.luck), state.tower, state.question
+        was_yes = _answer(looks, experiment)
         after = state._replace(
             side=side,
             image=jnp.where(side > state.side, image, state.image),

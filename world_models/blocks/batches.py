@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from beliefgym.errors import InputError
+from beliefgym.errors import InputError, require_number
 
 from ..trees import take
 from ..xla import usable_cores
@@ -21,33 +21,28 @@ from .overlap import gaps, parted
 from .pairs import usual_slots
 from .statics import stands
 
+TOO_HARD = "is too tall, or too uneven in its blocks' sizes and masses, to be simulated faithfully"
 _LADDER = np.geomspace(FEWEST_STEPS, MOST_STEPS, 28).round().astype(np.int32)
 _PAIRS_A_CHUNK = 1024
 """Enough to hide the cost of starting each kernel, and few enough to stay in a core's cache."""
 
 
 def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -> Boxes:
-    """Each of a batch of scenes `duration` seconds after it is let go, in NumPy.
+    """A scene, or each of a batch, `duration` seconds after it is let go. In NumPy.
 
-    Each field of `forces` is given once for all, or with a first axis over the scenes. A scene's
-    result does not depend on the others. One that runs out of slots is run again with more.
+    To give each scene its own forces, give a field a first axis over the scenes: pushes of shape
+    (scenes, 1, 3) or (scenes, boxes, 3). A scene's result does not depend on the others. One that
+    runs out of slots is run again with more.
     """
-    scenes = jax.device_get(scenes)
+    if np.ndim(scenes.masses) == 1:
+        return take(simulate(as_batch(scenes), duration, forces), 0)
+    require_number("duration", duration, 0.0, 1e4)
+    scenes = as_batch(scenes)
     count, boxes = scenes.masses.shape
-    shapes = Forces((boxes, 3), (boxes, 3), (), (), (), (2,))
-    forces = jax.tree.map(
-        lambda value, shape: np.broadcast_to(np.asarray(value, np.float32), (count, *shape)),
-        jax.tree.map(np.asarray, forces, is_leaf=lambda value: isinstance(value, list | tuple)),
-        shapes,
-    )
-    ended = jax.tree.map(np.array, scenes)
-    needed = _in_chunks(_steps_needed, scenes, 16)
-    if needed.max() >= MOST_STEPS:
-        raise InputError(
-            "A scene is too tall, or too uneven in its blocks' sizes and masses, to simulate: "
-            f"it needs over {MOST_STEPS:,} steps between one search for contacts and the next."
-        )
-    rungs = _LADDER[np.searchsorted(_LADDER, needed)]
+    forces, ended = _for_each_scene(forces, count, boxes), jax.tree.map(np.array, scenes)
+    if (is_beyond := too_hard(scenes)).any():
+        raise InputError(f"Scene {is_beyond.argmax()} {TOO_HARD}.")
+    rungs = _LADDER[np.searchsorted(_LADDER, _in_chunks(_steps_needed, scenes, 16))]
     waiting, slots = np.arange(count), usual_slots(boxes)
     while len(waiting):
         # The scenes of a chunk take the same number of steps.
@@ -67,16 +62,39 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
     return ended
 
 
-def stand(scenes: Boxes) -> Bool[np.ndarray, " scenes"]:
-    """`stands` for each of a batch of scenes."""
-    return _in_chunks(
-        _stand, jax.device_get(scenes), _chunk_size(usual_slots(scenes.masses.shape[1]))
-    )
+def stand(scenes: Boxes) -> Bool[np.ndarray, "*scenes"]:
+    """`stands` for a scene, or for each of a batch."""
+    size = _chunk_size(usual_slots(scenes.masses.shape[-1]))
+    return _in_chunks(_stand, as_batch(scenes), size).reshape(scenes.masses.shape[:-1])
+
+
+def too_hard(scenes: Boxes) -> Bool[np.ndarray, " scenes"]:
+    """Whether a scene needs more steps than the engine will take."""
+    return _in_chunks(_steps_needed, as_batch(scenes), 16) >= MOST_STEPS
+
+
+def as_batch(scenes: Boxes) -> Boxes:
+    """One scene or a batch, as a batch in NumPy that has been checked for impossible numbers."""
+    dtype = jax.dtypes.canonicalize_dtype(float)
+    scenes = jax.tree.map(lambda leaf: np.asarray(leaf, dtype), scenes)
+    scenes = scenes if scenes.masses.ndim > 1 else take(scenes, None)
+    vectors = "positions", "quaternions", "velocities", "spins"
+    rules = {name: np.isfinite(getattr(scenes, name)).all(-1) for name in vectors} | {
+        "half_sizes": ((scenes.half_sizes > 0) & (scenes.half_sizes < np.inf)).all(-1),
+        "masses": scenes.masses >= 0,
+        "frictions": (scenes.frictions >= 0) & (scenes.frictions < np.inf),
+    }
+    for name, is_sound in rules.items():
+        if not is_sound.all():
+            scene, box = np.argwhere(~is_sound)[0]
+            value = getattr(scenes, name)[scene, box]
+            raise InputError(f"In scene {scene}, box {box} cannot have {value} in {name}.")
+    return scenes
 
 
 def part(scenes: Boxes) -> Boxes:
     """`parted` for each of a batch of scenes."""
-    scenes = jax.device_get(scenes)
+    scenes = as_batch(scenes)
     return scenes.replace(
         positions=_in_chunks(_part, scenes, _chunk_size(scenes.masses.shape[1] ** 2 // 2))
     )
@@ -87,8 +105,23 @@ def narrowest_gaps(
 ) -> tuple[Float[np.ndarray, " scenes"], Int[np.ndarray, "scenes 2"]]:
     """For each scene, the least gap between two boxes, and which they are. Overlap is negative."""
     boxes = scenes.masses.shape[1]
-    gap, place = _in_chunks(_narrowest, jax.device_get(scenes), _chunk_size(boxes**2 // 2)).T
+    gap, place = _in_chunks(_narrowest, as_batch(scenes), _chunk_size(boxes**2 // 2)).T
     return gap, np.sort(np.stack(np.divmod(place.astype(int), boxes), 1))
+
+
+def _for_each_scene(forces: Forces, count: int, boxes: int) -> Forces:
+    shapes, fields = {"pushes": (boxes, 3), "torques": (boxes, 3), "slope": (2,)}, {}
+    for name, given in vars(forces).items():
+        value, shape = np.asarray(given, np.float32), (count, *shapes.get(name, ()))
+        try:
+            fields[name] = np.broadcast_to(value, shape)
+        except ValueError:
+            raise InputError(
+                f"The forces' {name} has shape {value.shape}, and must fit {shape}."
+            ) from None
+        if np.isnan(value).any() or (np.isinf(value).any() and name != "duration"):
+            raise InputError(f"The forces' {name} must be finite.")
+    return Forces(**fields)
 
 
 def _chunk_size(slots: int) -> int:
@@ -102,7 +135,8 @@ def _chunked(indices: Int[np.ndarray, " scenes"], size: int) -> Int[np.ndarray, 
 
 
 def _in_chunks(job: Callable[[Boxes], Array], scenes: Boxes, size: int) -> np.ndarray:
-    count = len(scenes.masses)
+    if not (count := len(scenes.masses)):
+        return np.zeros(0, bool)
     chunks = _chunked(np.arange(count), size)
     return np.concatenate(_on_every_core(lambda at: np.asarray(job(take(scenes, at))), chunks))[
         :count

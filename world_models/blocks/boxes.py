@@ -87,7 +87,7 @@ class Boxes(Struct):
         return jnp.min(middle, where=self.is_block, initial=FLOOR_REACH)
 
     def without(self, is_removed: Bool[ArrayLike, " boxes"]) -> Self:
-        return self.replace(masses=jnp.where(is_removed, 0.0, self.masses))
+        return self.replace(masses=jnp.where(jnp.asarray(is_removed), 0.0, self.masses))
 
 
 def make_boxes(

@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from beliefgym.errors import require_choice, require_integer, require_number, require_seed
 
 from ..trees import take
-from .batches import part, simulate, stand
+from .batches import as_batch, part, simulate, stand
 from .bodies import NO_FORCES, Forces
 from .boxes import GRAVITY, Boxes
 from .outcomes import Outcome
@@ -56,7 +56,7 @@ def imagine(
     """
     require_integer("samples", samples, 1, MAX_SAMPLES)
     require_seed(seed)
-    belief = _as_batch(belief)
+    belief = as_batch(belief)
     scenes = take(belief, np.arange(samples) % len(belief.masses))
     return outcomes(scenes, doubt, np.random.default_rng(seed), forces, duration)
 
@@ -92,7 +92,7 @@ def outcomes(
 
 def misjudged(scenes: Boxes, spread: float | np.ndarray | None, rng: np.random.Generator) -> Boxes:
     """A batch of scenes with each block shifted along x and y, and none left overlapping."""
-    scenes = jax.device_get(scenes)
+    scenes = as_batch(scenes)
     if spread is None:
         narrowest = np.where(scenes.is_block, scenes.half_sizes.min(-1), np.inf).min(-1)
         spread = 0.4 * np.nan_to_num(narrowest, posinf=0.0)[:, None, None]
@@ -153,7 +153,7 @@ def surprise(
     """
     require_number("interval", interval, 1e-4, 10.0)
     require_integer("samples", samples, 1, MAX_SAMPLES)
-    clip, rng = jax.device_get(clip), np.random.default_rng(seed)
+    clip, rng = as_batch(clip), np.random.default_rng(seed)
     grain = float(take(clip, 0).grain)
     ahead = max(1, round(1.5 * np.sqrt(grain / GRAVITY) / interval))
     nats = np.zeros(clip.masses.shape)
@@ -185,8 +185,3 @@ def _rates(clip: Boxes, interval: float) -> tuple[np.ndarray, np.ndarray]:
     spins = turns[..., :1] * rate[..., 1:] - rate[..., :1] * turns[..., 1:]
     spins += np.cross(turns[..., 1:], rate[..., 1:])
     return np.gradient(clip.positions, interval, axis=0), 2 * spins
-
-
-def _as_batch(belief: Boxes) -> Boxes:
-    belief = jax.device_get(belief)
-    return belief if belief.masses.ndim > 1 else take(belief, None)

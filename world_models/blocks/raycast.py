@@ -190,7 +190,7 @@ def render(
     bounds = outlines(camera, computed_once(lambda: boxes.solids), boxes.is_present)
     hits, bits = nearest_hits(camera, bounds), face_bits(len(boxes.masses))
     shaded = face_colours(
-        light, bounds, jnp.broadcast_to(colours, boxes.positions.shape), background
+        light, bounds, jnp.broadcast_to(jnp.asarray(colours), boxes.positions.shape), background
     )
     words = computed_once(lambda: words_of(shaded))
     packed = computed_once(lambda: words.at[hits & bits].get(mode="promise_in_bounds"))

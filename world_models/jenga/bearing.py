@@ -1,5 +1,6 @@
 """The forces in a tower while nothing slides: the statics of elastic blocks of uneven thickness."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -94,7 +95,8 @@ def come_to_rest(
 def _bearing(tower: Tower, before: Lie, blocks: int) -> Bearing:
     slots, layers = slots_filled(tower.is_present, blocks), tower.layers
     boxes = as_boxes(tower._replace(thickness=0 * tower.thickness), level_lie(layers), slots)
-    supports = find_supports(boxes, jnp.zeros(3), LANES * -(-13 * blocks // (4 * LANES)))
+    # A full layer has nine pairs with the one below and two within itself, so none can be missed.
+    supports = find_supports(boxes, jnp.zeros(3), LANES * math.ceil(11 / 3 * blocks / LANES))
     pairs, (x, y, _) = supports.pairs, boxes.positions.T / _GRAIN
 
     def by_box(values: BySlot) -> Float[Array, " boxes"]:

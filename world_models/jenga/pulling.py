@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from ..blocks.bodies import Forces
 from ..blocks.boxes import GRAVITY, Boxes
 from ..blocks.dynamics import SPELL, Motion, release, run
+from ..blocks.pairs import LANES
 from .tower import HEIGHT, LENGTH, WIDTH, Tower
 
 MAY_SLIDE = 0.6
@@ -27,7 +28,8 @@ _STEPS = 26
 
 
 def start(boxes: Boxes) -> Motion:
-    return release(boxes, 8 * -(-9 * len(boxes.masses) // 16), _STEPS)
+    """With more slots than blocks that are still in layers can fill: only a heap runs out."""
+    return release(boxes, LANES * math.ceil(4.5 * len(boxes.masses) / LANES), _STEPS)
 
 
 def tick(

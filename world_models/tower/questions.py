@@ -5,7 +5,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..blocks.bodies import Forces
 from ..blocks.boxes import GRAVITY, Boxes
@@ -27,8 +27,8 @@ DURATION = 2.0
 BUMP, BUMP_SPREAD, BUMP_SWERVE = 0.6 * GRAVITY, 0.2, 0.2
 """For 0.2 s the table is jolted so that the blocks are thrown to the right, as first seen: the
 typical acceleration, the spread of its logarithm, and the spread of its direction in radians."""
-PAIR_SLOTS = 48
-"""Three for each block. Thousands of collapses have not filled them."""
+ALL_PAIRS = SLOTS * (SLOTS - 1) // 2 + 2 * SLOTS
+"""Of two blocks, or of one and the table or the floor. So many slots cannot overflow."""
 
 
 def set_up(
@@ -45,15 +45,20 @@ def set_up(
 
 
 def try_out(
-    model: TowerModel, key: PRNGKeyArray, tower: Blocks, question: Int[Array, ""]
-) -> Bool[Array, ""]:
-    """Whether the answer is yes."""
+    model: TowerModel,
+    key: PRNGKeyArray,
+    tower: Blocks,
+    question: Int[Array, ""],
+    slots: int = ALL_PAIRS,
+) -> Float[Array, ""]:
+    """1 if the answer is yes and 0 if it is no. NaN if there were too few `slots` to tell."""
     boxes, forces = set_up(model, key, tower, question)
-    outcome = Outcome(boxes, run(release(boxes, PAIR_SLOTS), DURATION, forces).boxes)
+    motion = run(release(boxes, slots), DURATION, forces)
+    outcome = Outcome(boxes, motion.boxes)
     red, yellow = (
         jnp.sum(outcome.is_below()[:SLOTS] & (tower.colour == COLOURS.index(name)))
         for name in ("red", "yellow")
     )
     fell = outcome.fell
     answers = [fell, outcome.share_fallen > 0.5, fell & (outcome.drift[0] < 0), fell, red > yellow]
-    return jnp.stack(answers)[question]
+    return jnp.where(motion.overflowed, jnp.nan, jnp.stack(answers)[question])

@@ -9,7 +9,16 @@ import pandas as pd
 from beliefgym.errors import InputError, require_integer, require_seed
 
 from ....envs.blocks.scenes import MAX_BLOCKS
-from ....world_models.blocks import NO_DOUBT, Boxes, Doubt, chance_heavier, floor, join, make_boxes
+from ....world_models.blocks import (
+    NO_DOUBT,
+    Boxes,
+    Doubt,
+    chance_heavier,
+    floor,
+    imagine,
+    join,
+    make_boxes,
+)
 from ...outputs import OnProgress, ignore_progress
 from ..study import Study
 from .scatter import correlation, draw_scatter
@@ -52,9 +61,10 @@ class ReplicateHeavier(Study):
         ):
             on_progress("simulating", done, len(trials))
             scene, is_type1 = self._tower(blocks, name)
-            asked = scene, is_type1, bool(fell), max(ratio, 1 / ratio)
+            ratio = max(ratio, 1 / ratio)
+            asked = scene, is_type1, bool(fell), ratio
             noisy.append(chance_heavier(*asked, PAPER_DOUBT, self.samples, self.seed))
-            plain.append(chance_heavier(*asked, NO_DOUBT, 1))
+            plain.append(_by_plain_physics(*asked))
 
         truth = (trials["true_ratio"] > 1).to_numpy(float)
         models = {"Noisy physics": np.array(noisy), "With no noise": np.array(plain)}
@@ -93,3 +103,10 @@ class ReplicateHeavier(Study):
         halves, places = np.asarray(rows[_SIZE]) / 2, np.asarray(rows[_PLACE])
         scene = join(make_boxes(halves, places, masses=MASS, friction=FRICTION), floor(FRICTION))
         return scene, np.append(rows["type"] == 1, False)
+
+
+def _by_plain_physics(scene: Boxes, is_type1: np.ndarray, fell: bool, ratio: float) -> float:
+    """Certain if just one guess gives what was seen, and even otherwise."""
+    guesses = (scene.masses * np.where(is_type1, factor, 1.0) for factor in (ratio, 1 / ratio))
+    heavy, light = (imagine(scene.replace(masses=m), NO_DOUBT, 1).fell[0] == fell for m in guesses)
+    return (1 + int(heavy) - int(light)) / 2

@@ -63,10 +63,11 @@ class ReplicateMentalJenga(Study):
             for index, noise in enumerate(NOISES, 1)
         }
         predicted, strict, fits = np.zeros(len(people)), np.zeros(len(people)), []
-        for fold in np.unique(every % FOLDS):
-            is_held_out = pile % FOLDS == fold
+        folds = _folds(piles)
+        for fold in np.unique(folds):
+            is_held_out = folds[pile] == fold
             noise, confusion = _best_fit(rough, people, ~is_held_out)
-            fine = chances(f"fold {fold + 1} of {FOLDS}", every[fold::FOLDS], noise, self.samples)
+            fine = chances(f"fold {fold + 1} of {FOLDS}", every[folds == fold], noise, self.samples)
             predicted[is_held_out] = _reported(fine, confusion)[is_held_out]
             strict[is_held_out] = fine.off_table[is_held_out]
             fits.append({"fold": fold, **noise._asdict(), "confusion": confusion})
@@ -96,6 +97,13 @@ class ReplicateMentalJenga(Study):
         draw_scatter(out / self.files[3], people, models, "the brick falls")
         title = f"Correlations with people over {len(people):,} bricks, fitted on other piles:"
         return [title, scores.to_string(float_format="{:.3f}".format)]
+
+
+def _folds(piles: Piles) -> Int[np.ndarray, " piles"]:
+    """One pile may be shown with several black bricks. Those trials are held out together."""
+    places = np.where(piles.bricks[..., None] >= 0, piles.scenes.positions, 0.0).round(2)
+    shapes = np.sort(places, axis=1).reshape(len(places), -1)
+    return np.unique(shapes, axis=0, return_inverse=True)[1] % FOLDS
 
 
 def _places(piles: Piles, judged: pd.DataFrame, folder: Path) -> Int[np.ndarray, "2 judgments"]:
