@@ -22,7 +22,7 @@ from .proposals import NOISE_ROWS, Sites
 
 _LEAPS, _NUDGES = 96, 8
 """Candidates in a move to a new place, and in a move nearby."""
-_NUDGE_SIZES = np.array([0.02, 0.012, 0.008, 0.005, 0.003], np.float32)
+_NUDGE_SIZES = np.array([0.02, 0.014, 0.009, 0.006, 0.003], np.float32)
 """In metres, for the moves nearby that follow one another."""
 _TURN_RADIUS = 0.17
 """A turn of one radian moves a block about as much as a slide of this many metres."""

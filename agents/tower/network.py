@@ -116,10 +116,12 @@ class TowerNetwork(BeliefNetwork):
         )
         return (rung + described).sum(where=state.is_present) - rates.sum(where=~is_near.any(0))
 
-    def sample(self, key: PRNGKeyArray, memory: Fused, count: int) -> Blocks:
+    def sample(self, key: PRNGKeyArray, memory: Fused, count: int, scatter: float = 1.0) -> Blocks:
+        """A `scatter` under one keeps nearer to the likeliest tower, as suits the start of a chain."""
         # Cells beyond the likeliest few hundred all but never ring.
         log_rates, cells = jax.lax.top_k(self._log_rates(memory), 256)
-        attributes = self._attributes(memory, cells)
+        upright, colours, offset, spread, yaws = self._attributes(memory, cells)
+        attributes = _Attributes(upright / scatter, colours / scatter, offset, scatter * spread, yaws / scatter**2)
 
         def one_tower(key: PRNGKeyArray) -> Blocks:
             wait_key, block_key = jax.random.split(key)
@@ -131,7 +133,7 @@ class TowerNetwork(BeliefNetwork):
                 is_silenced = _silenced_by(cells[first], is_upright[first], cells)
                 return jnp.where(is_silenced, jnp.inf, waits), (first, waits[first] < 1)
 
-            waits = -jnp.log(wait) * jnp.exp(-log_rates)
+            waits = (-jnp.log(wait)) ** scatter * jnp.exp(-log_rates)
             _, (rung, is_present) = jax.lax.scan(ring, waits, length=SLOTS)
             chosen = jax.tree.map(lambda leaf: leaf[rung], (attributes, cells, is_upright))
             return _sample_blocks(block_key, *chosen, is_present=is_present)

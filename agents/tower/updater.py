@@ -14,8 +14,8 @@ from ...world_models.inference.updater import make_report
 from ...world_models.tower.model import PIXELS, SIDES, TowerModel, as_image
 from ...world_models.tower.stacking import SLOTS, Blocks, no_blocks
 from ...world_models.trees import repeat, select, take
-from ..network import BeliefNetwork, Memory
 from .chains import Pace, Views, log_posterior, sweep
+from .network import Fused, TowerNetwork
 
 _EARLY_TRUST = 0.33
 """The likelihood's power while burning in."""
@@ -24,6 +24,7 @@ _RESAMPLING_TRUST = 0.04
 _REVEALING, _FOOT_ROW = 0.8, 54
 """With no guess to start from, the picture is uncovered from this row upwards over this share of
 the burn-in. A block is then explained after what it rests on, and so at the right distance."""
+_GUESS_SCATTER = 0.3
 _KEPT_SWEEPS = 4
 
 
@@ -31,14 +32,14 @@ class Scenes(NamedTuple):
     towers: Blocks
     """Axes (sweeps, chains, slots): the chains after each of their last few sweeps."""
     views: Views
-    memory: Memory
+    memory: Fused | None
 
 
 class InverseGraphics(Updater):
     """After each new view, `searching` sweeps burn in and `mixing` sweeps sample the posterior."""
 
     model: TowerModel
-    network: BeliefNetwork | None
+    network: TowerNetwork | None
     searching: int
     mixing: int
     chains: int = static()
@@ -70,9 +71,9 @@ class InverseGraphics(Updater):
         is_blind = (seen == 0) & (self.network is None)
         all_views = Views(images.at[seen].set(as_image(evidence.reading)), seen + 1)
         towers, memory = take(belief.towers, 0), belief.memory
-        if self.network is not None:
+        if self.network is not None and memory is not None:
             memory = self.network.advance(memory, evidence)
-            guesses = self.network.sample(guess_key, memory, self.chains)
+            guesses = self.network.sample(guess_key, memory, self.chains, _GUESS_SCATTER)
             towers = select((seen > 0) & (np.arange(self.chains) % 2 == 1), towers, guesses)
 
         def one_sweep(turn: Array, kept: Blocks) -> Blocks:
