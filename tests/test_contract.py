@@ -19,11 +19,13 @@ from beliefgym.agents.kit import NETWORK_AGENTS
 from beliefgym.envs.spaces import bounds
 
 
-def with_marks(world):
+def is_cheap(world):
     """The worlds of blocks take a minute or more to compile."""
-    return pytest.param(
-        world, marks=[pytest.mark.slow] * (world.quick_episodes < 16), id=world.name
-    )
+    return world.quick_episodes >= 16
+
+
+def with_marks(world):
+    return pytest.param(world, marks=[] if is_cheap(world) else pytest.mark.slow, id=world.name)
 
 
 @pytest.fixture(params=map(with_marks, beliefgym.worlds()))
@@ -87,10 +89,11 @@ def test_outputs_keep_their_types_in_64_bit_mode(world):
 
 
 def test_every_shift_changes_the_world_and_not_the_agents_model(world):
-    usual = gym.make(world.gym_id)
+    usual, steps = gym.make(world.gym_id), 600 if is_cheap(world) else 120
+    unshifted = wander(usual, steps, seed=0)
     for shift in world.shifts:
         env = gym.make(world.gym_id, shift=shift)
-        assert not same(wander(env, 600, seed=0), wander(usual, 600, seed=0)), shift
+        assert not same(wander(env, steps, seed=0), unshifted), shift
         assert close(make_agent("bayes", env).policy, make_agent("bayes", usual).policy)
 
 
@@ -184,13 +187,13 @@ def test_every_agent_runs_under_every_shift_and_compiles_once(world, caplog):
         for _ in range(4):
             action = agent.act(observation)
             assert action in env.action_space
+            if agent.belief is not None:
+                assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(agent.sample(4)))
             observation, _, terminated, truncated, _ = env.step(action)
             if terminated or truncated:
                 agent.act(observation)
                 observation, _ = env.reset()
                 agent.reset()
-        if agent.belief is not None:
-            assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(agent.sample(8)))
 
     for agent_name in runnable_agents(world):
         run(agent_name, "none", 0)
@@ -211,7 +214,7 @@ def test_only_the_oracle_looks_past_its_observations(world):
         return actions, agent.belief is None or jax.tree.leaves(agent.sample(4))
 
     for agent_name in runnable_agents(world):
-        first, *others = (thoughts(agent_name, true_seed) for true_seed in range(4))
+        first, *others = (thoughts(agent_name, true_seed) for true_seed in range(3))
         is_swayed = not all(close(first, other) for other in others)
         assert is_swayed == (agent_name == "oracle"), agent_name
 

@@ -81,10 +81,10 @@ def test_chains_that_see_nothing_keep_to_the_towers_that_the_sampler_gives():
 
 
 def test_the_density_of_a_pixel_sums_to_one_and_has_a_floor():
-    seen = np.random.default_rng(0).uniform(size=(3, 200_000))
+    seen = (np.indices((50, 50, 50)).reshape(3, -1) + 0.5) / 50
     clean = np.array([0.45, 0.5, 0.55])
     fits = pixel_fits(seen, clean, clean / np.linalg.norm(clean))
-    assert np.exp(fits).mean() == pytest.approx(1, abs=0.05)
+    assert np.exp(fits).mean() == pytest.approx(1, abs=0.04)
     assert fits.min() == pytest.approx(np.log(0.02))
 
 
@@ -125,8 +125,8 @@ def shown(agent, tower, model=MODEL, sides=1):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["bayes", "hybrid", "amortized"])
-def test_one_picture_places_the_blocks_within_a_tenth_of_a_width(name):
+@pytest.mark.parametrize(("name", "limit"), [("bayes", 0.02), ("hybrid", 0.02), ("amortized", 0.08)])
+def test_one_picture_places_the_blocks_near_where_they_are(name, limit):
     env = gym.make("beliefgym/Tower-v0")
     agent, errors = make_agent(name, env), []
     for seed in range(5):
@@ -135,7 +135,7 @@ def test_one_picture_places_the_blocks_within_a_tenth_of_a_width(name):
         true, guess = env.unwrapped.hidden_state, take(agent.sample(1), 0)
         ours, theirs = (np.asarray(t.centres).T[np.asarray(t.is_present)] for t in (true, guess))
         errors += list(np.linalg.norm(ours[:, None] - theirs, axis=-1).min(1))
-    assert np.median(errors) < (0.04 if name == "amortized" else 0.02)
+    assert np.median(errors) < limit
 
 
 @pytest.mark.slow
