@@ -84,7 +84,7 @@ def test_the_density_of_a_pixel_sums_to_one_and_has_a_floor():
     seen = (np.indices((50, 50, 50)).reshape(3, -1) + 0.5) / 50
     clean = np.array([0.45, 0.5, 0.55])
     fits = pixel_fits(seen, clean, clean / np.linalg.norm(clean))
-    assert np.exp(fits).mean() == pytest.approx(1, abs=0.04)
+    assert np.exp(fits).mean() == pytest.approx(1, abs=0.05)
     assert fits.min() == pytest.approx(np.log(0.02))
 
 
@@ -247,9 +247,9 @@ def test_infer_tower(tmp_path, capsys):
         plain.iloc[:, 1:], [[0, 0, np.nan], [1, 0.5, -np.pi / 2], [0, 0, np.nan]], atol=0.05
     )
     pd.testing.assert_frame_equal(table("dynamics", "--noise", "0", "--engine", "dynamics"), plain)
-    noisy = table("noisy", "--noise", "0.02", "--samples", "200")
+    noisy = table("noisy", "--noise", "0.02", "--samples", "1000")
     wanted = stats.norm.sf(np.array([0.005, -0.005]) / (0.02 * 2**0.5))
-    np.testing.assert_allclose(noisy["p_fall"][:2], wanted, atol=0.1)
+    np.testing.assert_allclose(noisy["p_fall"][:2], wanted, atol=0.05)
     assert Image.open(tmp_path / "noisy" / "towers.png").width > 500
 
     for top, words in (

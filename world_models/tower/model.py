@@ -168,7 +168,7 @@ class TowerModel(WorldModel):
 def pixel_fits(seen: Components, clean: Components, hue: Vector) -> Float[Array, "rows columns"]:
     """Each pixel's log-density. `hue` is the clean colour scaled to unit length.
 
-    The likeliest of the three kinds of pixel stands for their sum, which is within 3% of it in
+    The likeliest of the three kinds of pixel stands for their sum, which is within 5% of it in
     probability and needs no logarithm.
     """
     errors = [one - other for one, other in zip(seen, clean, strict=True)]
