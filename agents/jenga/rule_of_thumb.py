@@ -22,11 +22,12 @@ class RuleOfThumb(Planner):
     """It remembers every reading. With nothing new to probe, it checks its favourites again."""
 
     task: JengaTask
-    cushion: float = 12.0
+    cushion: float = 3.0
     """Blocks added to the weight above, so that noise does not rule the topmost layers."""
     untried: float = 0.25
     """The tightness that it expects of a block that it has not probed."""
-    middle_bonus: float = 0.0
+    tight: float = 0.3
+    """Beside a block that is tighter than this, it looks for a loose one."""
 
     def start(self) -> Notes:
         return Notes(*jnp.zeros((2, self.task.slots // 3, 3)))
@@ -46,10 +47,11 @@ class RuleOfThumb(Planner):
         left, middle, right = is_present.T
         is_safe = jnp.stack([middle, left & right, middle], 1).ravel()
         judged = jnp.where(notes.touches > 0, notes.tightness / notes.touches.clip(1), self.untried)
-        judged = (judged - self.middle_bonus * (np.arange(3) == 1)).ravel()
+        is_beside_tight = ((notes.touches > 0) & (judged > self.tight)).any(1).repeat(3)
+        judged = judged.ravel()
         pull = jnp.where(may_pull, judged + 10 * ~is_safe, jnp.inf).argmin()
-        # Untried blocks first, the middle ones before the others.
-        order = jax.random.uniform(key, judged.shape) - np.arange(task.slots) % 3 % 2
+        # Untried blocks first: those beside a tight one, and then the middle ones.
+        order = jax.random.uniform(key, judged.shape) - np.arange(task.slots) % 3 % 2 - 2 * is_beside_tight
         again = 2 + judged + 0.02 * notes.touches.ravel()
         wanted = jnp.where(notes.touches.ravel() > 0, again, order)
         probe = jnp.where(may_probe & is_safe, wanted, jnp.inf).argmin()
