@@ -10,20 +10,25 @@ import mujoco
 import numpy as np
 
 Scene = dict[str, Any]
+_MANY_CONTACTS = '<flag multiccd="enable"/>'
 
 
-def build(scene: Scene, step: float = 0.001) -> mujoco.MjModel:
+def build(scene: Scene, step: float = 0.001, as_meshes: bool = False) -> mujoco.MjModel:
+    """With `as_meshes`, the blocks go through MuJoCo's general collider, not its box collider."""
+
     def words(values: Any) -> str:
-        return " ".join(map(str, values))
+        return " ".join(map(str, np.ravel(values)))
 
+    meshes, bodies, corners = "", "", 2 * np.indices((2, 2, 2)).reshape(3, -1).T - 1
     fields = (scene[name] for name in ("positions", "quaternions", "half_sizes", "masses"))
-    bodies = "".join(
-        f'<body pos="{words(at)}" quat="{words(turn)}"><freejoint/>'
-        f'<geom type="box" size="{words(size)}" mass="{mass}"/></body>'
-        for at, turn, size, mass in zip(*fields, strict=True)
-    )
+    for block, (at, turn, size, mass) in enumerate(zip(*fields, strict=True)):
+        meshes += as_meshes * f'<mesh name="{block}" vertex="{words(corners * size)}"/>'
+        shape = f'type="mesh" mesh="{block}"' if as_meshes else f'type="box" size="{words(size)}"'
+        bodies += f'<body pos="{words(at)}" quat="{words(turn)}"><freejoint/>'
+        bodies += f'<geom {shape} mass="{mass}"/></body>'
     return mujoco.MjModel.from_xml_string(
-        f'<mujoco><option timestep="{step}"/><default><geom solref="{2 * step} 1" '
+        f'<mujoco><option timestep="{step}">{as_meshes * _MANY_CONTACTS}</option>'
+        f'<asset>{meshes}</asset><default><geom solref="{2 * step} 1" '
         f'friction="{scene["friction"]} 0.005 0.0001"/></default>'
         f'<worldbody><geom type="plane" size="0 0 1"/>{bodies}</worldbody></mujoco>'
     )

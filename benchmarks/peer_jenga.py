@@ -12,6 +12,8 @@ Positions come from games of `bayes`. Half are as the game went. The other half 
 limit: the tower is sheared above its weakest layer until the centre of mass of what that layer
 carries is within 2.5 mm of its edge, on either side.
 MuJoCo gets the blocks as they lie, ten times the size, with the settings of the shared towers.
+Its box collider never comes to rest on faces that are not quite parallel, and blocks walk sideways.
+So each position is judged three ways: as boxes by any movement, as boxes by a drop, and as meshes.
 """
 
 import argparse
@@ -85,14 +87,25 @@ def near_the_limit(stack: Stack, rng: np.random.Generator) -> Stack | None:
     )
 
 
+def mujoco_stands(stack: Stack, as_meshes: bool) -> tuple[bool, bool]:
+    """Whether no block has moved by half its height in 2.5 s, and whether none has dropped so."""
+    scene, limit = as_scene(stack), SCALE * HEIGHT / 2
+    model = mujoco_towers.build(scene, as_meshes=as_meshes)
+    state, shifts = mujoco.MjData(model), np.zeros((BLOCKS, 3))
+    while state.time < 2.5 and shifts[:, 2].min() > -limit:
+        mujoco.mj_step(model, state, 100)
+        shifts = state.qpos.reshape(-1, 7)[:, :3] - scene["positions"]
+    return np.linalg.norm(shifts, axis=1).max() < limit, shifts[:, 2].min() > -limit
+
+
 def mujoco_pull(stack: Stack, slot: int) -> tuple[float, bool]:
     """The seconds that it takes to draw a block out with the same hand, and whether the rest fall.
 
-    The clock runs for as long as our engine would simulate. It leaves out placing the block again,
-    which favours MuJoCo.
+    The clock runs for as long as our engine would simulate the pull, and for half a second more in
+    which a placed block would settle. The blocks are meshes, which MuJoCo runs the faster.
     """
     scene = as_scene(stack)
-    model = mujoco_towers.build(scene)
+    model = mujoco_towers.build(scene, as_meshes=True)
     state, block = mujoco.MjData(model), int(np.flatnonzero(scene["slots"] == slot)[0])
     axis, speed, mass = np.eye(3)[slot // 3 % 2], pulling.SPEED * SCALE**0.5, scene["masses"][0]
     ticks = round((pulling.PULL_TICKS + pulling.WATCHED_TICKS) * pulling.TICK * SCALE**0.5 / 0.01)
@@ -105,9 +118,11 @@ def mujoco_pull(stack: Stack, slot: int) -> tuple[float, bool]:
         lift = np.array([0, 0, 9.81]) * (drawn > SCALE * LENGTH / 2)
         state.xfrc_applied[1 + block, :3] = mass * (tug * axis + lift)
         mujoco.mj_step(model, state, 10)
-    seconds, state.xfrc_applied = time.perf_counter() - started, 0.0
+    state.xfrc_applied = 0.0
     state.qpos[7 * block] += 100
-    mujoco.mj_step(model, state, 1500)
+    mujoco.mj_step(model, state, 500)
+    seconds = time.perf_counter() - started
+    mujoco.mj_step(model, state, 1000)
     drops = np.delete(scene["positions"][:, 2] - state.qpos[2::7], block)
     return seconds, bool(drops.max() > SCALE * HEIGHT / 2)
 
@@ -175,19 +190,16 @@ def main() -> None:
     played = [(stack, not stack.has_fallen) for stack in shuffled[:half]]
     leaning = (near_the_limit(stack, rng) for stack in shuffled[half:] if not stack.has_fallen)
     close = [(stack, not rested(stack).has_fallen) for stack in leaning if stack is not None][:half]
-    agreed = 0
     for name, cases in (("as played", played), ("close to the limit", close)):
         ours = np.array([verdict for _, verdict in cases])
-        is_same = ours != np.array(
-            [mujoco_towers.falls(as_scene(stack), seconds=3.0) for stack, _ in cases]
-        )
-        agreed += is_same.sum()
-        print(
-            f"{name}: {ours.sum()} of {len(cases)} stand here; MuJoCo agrees on {is_same.sum()}",
-            end="",
-        )
-        print(f", and on {is_same[ours].sum()} of those that stand", flush=True)
-    print(f"in all, {agreed / (len(played) + len(close)):.1%}", flush=True)
+        theirs = [
+            (*mujoco_stands(stack, False), mujoco_stands(stack, True)[0]) for stack, _ in cases
+        ]
+        print(f"{name}: {ours.sum()} of {len(cases)} stand here")
+        for way, stands in zip(
+            ("boxes, moved", "boxes, dropped", "meshes, moved"), np.transpose(theirs), strict=True
+        ):
+            print(f"  {way}: {stands.sum()} stand, {np.sum(stands == ours)} agree", flush=True)
     pulls_agreed(pulls, options.positions // 8, rng)
 
 

@@ -62,8 +62,14 @@ def test_every_package_is_listed_for_the_wheel():
     assert set(listed) == {"beliefgym"} | {".".join(("beliefgym", *parts)) for parts in folders}
 
 
+def as_case(page):
+    """An example that simulates blocks must compile the engine."""
+    marks = pytest.mark.slow if "blocks.imagine" in page.read_text("utf-8") else []
+    return pytest.param(page, id=page.name, marks=marks)
+
+
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "page", map(as_case, [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
 )
 def test_a_pages_links_lead_somewhere_and_its_examples_run(page):
     text = page.read_text("utf-8")

@@ -125,7 +125,9 @@ def shown(agent, tower, model=MODEL, sides=1):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "limit"), [("bayes", 0.02), ("hybrid", 0.02), ("amortized", 0.08)])
+@pytest.mark.parametrize(
+    ("name", "limit"), [("bayes", 0.02), ("hybrid", 0.02), ("amortized", 0.08)]
+)
 def test_one_picture_places_the_blocks_near_where_they_are(name, limit):
     env = gym.make("beliefgym/Tower-v0")
     agent, errors = make_agent(name, env), []

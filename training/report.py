@@ -21,9 +21,7 @@ from .summary import HEADLINES, labelled, summarise
 
 RESULT_FILES = ("results.csv", "report.html")
 
-_COLOURS = dict(
-    zip(AGENTS, cycle(["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#333333", "#999999"]))
-)
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#333333", "#999999", "#e69f00", "#56b4e9"]
 _PANELS = {
     "return": "return",
     "log_score": "log score (nats)",
@@ -49,7 +47,10 @@ def write_results(results: Results, plan: BenchPlan, out: Path) -> None:
     html = page.render(
         worlds=shown,
         headings=[heading for heading, _ in HEADLINES.values()],
-        agents={name: AGENTS[name] for name in dict.fromkeys(results.table["agent"])},
+        agents={
+            name: AGENTS.get(name, "an agent of one world's own; see that world's page")
+            for name in dict.fromkeys(results.table["agent"])
+        },
         plan=plan,
         settings={name: value for name, value in dataclasses.asdict(plan).items() if value},
         hardware=describe_hardware(),
@@ -63,13 +64,14 @@ def draw_results(table: pd.DataFrame) -> Figure:
     """One world's headline metrics with their intervals: a band of agents for each shift."""
     table = labelled(table)
     shifts, labels = list(dict.fromkeys(table["shift"])), list(dict.fromkeys(table["label"]))
+    colours = dict(zip(dict.fromkeys([*AGENTS, *table["agent"]]), cycle(_COLOURS)))
     panels = [metric for metric in _PANELS if metric in set(table["metric"])]
     figure = Figure((11, 1.1 + len(shifts) * (0.3 + 0.13 * len(labels))), layout="constrained")
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axis, metric in zip(axes, panels, strict=True):
         for row in table.query("metric == @metric").to_dict("records"):
             within = (labels.index(row["label"]) + 1) / (len(labels) + 1) - 0.5
-            height, colour = shifts.index(row["shift"]) + within, _COLOURS[row["agent"]]
+            height, colour = shifts.index(row["shift"]) + within, colours[row["agent"]]
             is_named = axis is axes[0] and row["shift"] == shifts[0]
             face = colour if row["budget"] == "default" else "white"
             axis.plot([row["low"], row["high"]], [height] * 2, color=colour)

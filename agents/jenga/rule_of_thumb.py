@@ -51,7 +51,11 @@ class RuleOfThumb(Planner):
         judged = judged.ravel()
         pull = jnp.where(may_pull, judged + 10 * ~is_safe, jnp.inf).argmin()
         # Untried blocks first: those beside a tight one, and then the middle ones.
-        order = jax.random.uniform(key, judged.shape) - np.arange(task.slots) % 3 % 2 - 2 * is_beside_tight
+        order = (
+            jax.random.uniform(key, judged.shape)
+            - np.arange(task.slots) % 3 % 2
+            - 2 * is_beside_tight
+        )
         again = 2 + judged + 0.02 * notes.touches.ravel()
         wanted = jnp.where(notes.touches.ravel() > 0, again, order)
         probe = jnp.where(may_probe & is_safe, wanted, jnp.inf).argmin()

@@ -117,11 +117,13 @@ class TowerNetwork(BeliefNetwork):
         return (rung + described).sum(where=state.is_present) - rates.sum(where=~is_near.any(0))
 
     def sample(self, key: PRNGKeyArray, memory: Fused, count: int, scatter: float = 1.0) -> Blocks:
-        """A `scatter` under one keeps nearer to the likeliest tower, as suits the start of a chain."""
+        """A `scatter` under one keeps nearer to the likeliest tower, as suits a chain's start."""
         # Cells beyond the likeliest few hundred all but never ring.
         log_rates, cells = jax.lax.top_k(self._log_rates(memory), 256)
         upright, colours, offset, spread, yaws = self._attributes(memory, cells)
-        attributes = _Attributes(upright / scatter, colours / scatter, offset, scatter * spread, yaws / scatter**2)
+        attributes = _Attributes(
+            upright / scatter, colours / scatter, offset, scatter * spread, yaws / scatter**2
+        )
 
         def one_tower(key: PRNGKeyArray) -> Blocks:
             wait_key, block_key = jax.random.split(key)

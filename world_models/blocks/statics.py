@@ -51,16 +51,29 @@ class Supports(NamedTuple):
         moments = computed_once(lambda: [total(up), dot(up, self.x), dot(up, self.y)])
         return self.pairs.net(jnp.stack(moments, 1), boxes).T
 
-    def stiffness(self, by_corner: Float[Array, "8 pairs"], boxes: int) -> Array:
-        """Of springs at the corners, as a matrix of shape (boxes, boxes, 3, 3)."""
-        x, y, first, second = self.x, self.y, self.pairs.first, self.pairs.second
+    def stiffness(
+        self,
+        by_corner: Float[Array, "8 pairs"],
+        own: Float[Array, "boxes 3 3"],
+        is_free: Bool[Array, " boxes"],
+    ) -> Float[Array, "3*boxes 3*boxes"]:
+        """The lower triangle of the corners' springs' matrix, plus each box's `own` block."""
+        x, y, pairs, count = self.x, self.y, self.pairs, len(own)
         sums = computed_once(
             lambda: [dot(by_corner, term) for term in (self.lift**2, x, y, x * x, x * y, y * y)]
         )
-        by_pair = jnp.stack([sums[k] for k in (0, 1, 2, 1, 3, 4, 2, 4, 5)], 1)
-        own = self.pairs.summed(by_pair.T, by_pair.T, boxes).T
-        matrix = jnp.zeros((boxes, boxes, 9)).at[second, first].set(-by_pair)
-        return matrix.at[np.diag_indices(boxes)].set(own).reshape(boxes, boxes, 3, 3)
+        by_pair = computed_once(lambda: jnp.stack([sums[k] for k in (0, 1, 2, 1, 3, 4, 2, 4, 5)]))
+        own += (is_free * pairs.summed(by_pair, by_pair, count)).T.reshape(-1, 3, 3)
+        between = -(by_pair * jnp.logical_and(*pairs.sides(is_free))).T.reshape(-1, 3, 3)
+        rows, columns = (
+            jnp.concatenate([side, np.arange(count)]) for side in (pairs.second, pairs.first)
+        )
+        # Entry by entry and column by column, as LAPACK takes it, or XLA would copy it twice over.
+        rows, columns = (3 * side[:, None] + np.arange(3) for side in (rows, columns))
+        places = (3 * count * columns[:, None] + rows[..., None]).ravel()
+        entries = jnp.concatenate([between, own]).ravel()
+        flat = jnp.zeros(9 * count**2, own.dtype).at[places].add(entries, mode="promise_in_bounds")
+        return flat.reshape(3 * count, -1).T
 
 
 def stands(boxes: Boxes, slots: int | None = None) -> Bool[Array, ""]:
@@ -118,9 +131,7 @@ def balance(
     inertia = sluggishness * masses * (basis * basis[:, None] + np.diag([0.0, 1.0, 1.0])[..., None])
     weights = masses * basis
     count, exists = len(is_free), supports.lift != 0
-    own = jnp.where(is_free, inertia, np.eye(3)[..., None])
-    held = jnp.zeros((count, count, 3, 3)).at[np.diag_indices(count)].set(own.transpose(2, 0, 1))
-    are_free = (is_free & is_free[:, None])[..., None, None]
+    own = jnp.where(is_free, inertia, np.eye(3)[..., None]).transpose(2, 0, 1)
     # Forces are measured against the lighter box of the pair, so that a pebble is not overlooked.
     scale = jnp.minimum(*supports.pairs.sides(jnp.where(is_free, weights[0], 1.0)))
 
@@ -131,8 +142,7 @@ def balance(
         yielding = computed_once(
             lambda: exists / (slacks + (compliance + _SOFTNESS / scale) * forces)
         )
-        matrix = held + are_free * supports.stiffness(forces * yielding, count)
-        matrix = matrix.transpose(0, 2, 1, 3).reshape(3 * count, -1)
+        matrix = supports.stiffness(forces * yielding, own, is_free)
         factor = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
 
         def newton(wanted: Array | float) -> tuple[Plane, Array, Array]:

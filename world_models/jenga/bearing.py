@@ -112,7 +112,7 @@ def _bearing(tower: Tower, before: Lie, blocks: int) -> Bearing:
     )
     gaps = supports.gaps(start) - total(pairs.sides(by_box(tower.thickness))) / (2 * _UNIT)
     masses = boxes.is_block.astype(float)
-    change, forces = balance(supports, boxes.is_block, masses, x, y, gaps, _COMPLIANCE, 1e-3, 12)
+    change, forces = balance(supports, boxes.is_block, masses, x, y, gaps, _COMPLIANCE, 1e-3, 10)
     height, *slopes = _UNIT * (start + change)
     lie = Lie(by_slot(height + dot(slopes, [x, y])), *(by_slot(slope / _GRAIN) for slope in slopes))
 
