@@ -8,9 +8,11 @@
 
 uv run --script benchmarks/peer_jenga.py [--positions 200] [--seed 0]
 
+`--positions 0` only times the moves.
+
 Positions come from games of `bayes`. Half are as the game went. The other half are close to the
 limit: the tower is sheared above its weakest layer until the centre of mass of what that layer
-carries is within 2.5 mm of its edge, on either side.
+carries is within 2.5 mm of its edge, on either side, and is let come to rest.
 MuJoCo gets the blocks as they lie, ten times the size, with the settings of the shared towers.
 Its box collider never comes to rest on faces that are not quite parallel, and blocks walk sideways.
 So each position is judged three ways: as boxes by any movement, as boxes by a drop, and as meshes.
@@ -180,16 +182,20 @@ def main() -> None:
     options = parser.parse_args()
     rng, half = np.random.default_rng(options.seed), options.positions // 2
     play(range(10**6, 10**6 + 1))
-    positions, pulls, moves = play(range(options.seed, options.seed + max(3, half // 10)))
+    positions, pulls, moves = play(range(options.seed, options.seed + max(10, half // 10)))
 
     theirs = np.median([mujoco_pull(*pulls[index])[0] for index in rng.choice(len(pulls), 5)])
     print(f"{len(moves)} safe moves: ours {np.mean(moves):.4f} s each, MuJoCo's {theirs:.2f} s")
-    print(f"  {theirs / np.mean(moves):.0f} times as fast", flush=True)
+    ratios = theirs / np.mean(moves), theirs / np.median(moves)
+    print("  {:.0f} times as fast on average, and {:.0f} for the median move".format(*ratios))
+    if not half:
+        return
 
     shuffled = [positions[index] for index in rng.permutation(len(positions))]
     played = [(stack, not stack.has_fallen) for stack in shuffled[:half]]
     leaning = (near_the_limit(stack, rng) for stack in shuffled[half:] if not stack.has_fallen)
-    close = [(stack, not rested(stack).has_fallen) for stack in leaning if stack is not None][:half]
+    settled = [jax.device_get(rested(stack)) for stack in leaning if stack is not None][:half]
+    close = [(stack, not stack.has_fallen) for stack in settled]
     for name, cases in (("as played", played), ("close to the limit", close)):
         ours = np.array([verdict for _, verdict in cases])
         theirs = [

@@ -1,5 +1,6 @@
 """Reading a study's folder, and writing names into tables."""
 
+import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,18 +31,16 @@ def read_table(
     """The named columns of a table, whatever its separator and the case of its header."""
     path = study_file(folder, name)
     try:
-        table = pd.read_csv(
-            path, sep=r"\s*[,;\t]\s*", engine="python", encoding="utf-8-sig", dtype=str
-        )
-    except ValueError as error:
+        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", dtype=str)
+    except (ValueError, csv.Error) as error:
         raise InputError(f"{path} is not a UTF-8 table with one header row: {error}") from None
-    table = table.rename(columns=lambda column: column.strip('"').lower()).dropna(how="all")
+    table = table.rename(columns=lambda column: column.strip().lower()).dropna(how="all")
     if missing := [column for column in (*words, *numbers) if column not in table]:
         raise InputError(f"The first row of {path} lacks the columns {', '.join(missing)}.")
     if table.empty:
         raise InputError(f"{path} has no rows.")
     numbers = [*numbers, *(column for column in optional if column in table)]
-    table = table[[*words, *numbers]].apply(lambda column: column.str.strip('"'))
+    table = table[[*words, *numbers]].apply(lambda column: column.str.strip())
     for column in numbers:
         values = np.asarray(pd.to_numeric(table[column], errors="coerce"))
         if (is_bad := ~np.isfinite(values)).any():
