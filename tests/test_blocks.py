@@ -130,6 +130,7 @@ def tumble(rng):
     return scene(boxes.replace(velocities=velocities, spins=3 * rng.normal(size=(10, 3))), floor())
 
 
+@pytest.mark.slow
 def test_energy_never_grows_and_a_tumble_comes_to_rest_without_overlap():
     rng = np.random.default_rng(0)
     scenes = jax.tree.map(np.float32, batch(*(tumble(rng) for _ in range(32))))
@@ -297,6 +298,11 @@ def test_statics_does_not_overlook_a_pebble_and_proves_nothing_of_a_tilted_block
     tilted = cube(z=0.1 * 2**0.5, quaternions=quaternion(Rotation.from_euler("y", np.pi / 4)))
     scenes = batch(*(scene(boulder, pebble, floor()) for pebble in pebbles), scene(tilted, floor()))
     assert blocks.stand(scenes).tolist() == [True, False, False]
+
+
+def test_many_static_tests_at_once_do_not_wait_on_each_other():
+    many = take(batch(staircase(0.97), staircase(1.03)), np.arange(6000) % 2)
+    assert blocks.stand(many).tolist() == [True, False] * 3000
 
 
 def test_overlapping_blocks_are_slid_apart_and_the_floor_stays():

@@ -55,7 +55,12 @@ def same(first, second):
 
 def close(first, second):
     pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
-    return all(np.allclose(a, b, atol=1e-4) for a, b in pairs)
+    return all(are_close(np.asarray(a), np.asarray(b)) for a, b in pairs)
+
+
+def are_close(a, b):
+    """In a picture, rounding may move the odd ray across an edge."""
+    return np.mean(a != b) < 1e-3 if a.dtype == np.uint8 else np.allclose(a, b, atol=1e-4)
 
 
 def test_gymnasium_has_no_complaint(world):

@@ -1,6 +1,6 @@
-"""Two ways round what XLA does by default on a CPU. Neither changes a result.
+"""Ways round what XLA does by default on a CPU. None changes a result.
 
-`benchmarks/xla_tricks.py` shows whether each still pays.
+`benchmarks/xla_tricks.py` shows whether the first two still pay.
 """
 
 import os
@@ -51,3 +51,13 @@ def in_one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
         return set_xla_metadata(once(*arguments), xla_cpu_small_call="true", inlineable="false")
 
     return marked
+
+
+def unbatched(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Under `jax.vmap`, call a function that uses LAPACK on one matrix at a time.
+
+    jaxlib 0.10 shares a batch out among XLA's threads, and waits for them on one of those same
+    threads. With as many such calls at once as there are cores, all wait for ever.
+    """
+    is_cpu = jax.default_backend() == "cpu"
+    return jax.custom_batching.sequential_vmap(function) if is_cpu else function

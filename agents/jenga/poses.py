@@ -30,6 +30,7 @@ from ...world_models.jenga.sight import (
     layer_rows,
 )
 from ...world_models.jenga.tower import HEIGHT, Tower, level_lie, neat_tower, open_layer
+from ...world_models.xla import unbatched
 
 _COS, _SIN = math.cos(FIRST_AZIMUTH), math.sin(FIRST_AZIMUTH)
 _TO_AXES = np.array([[_COS, _SIN, 0], [-_SIN, _COS, 0], [0, 0, 1]], np.float32)
@@ -70,7 +71,9 @@ class Poses(NamedTuple):
         )
 
     def sample(self, key: PRNGKeyArray, count: int) -> Float[Array, "count 3 slots"]:
-        root = jnp.linalg.cholesky(self.covariance + 1e-2 * np.eye(self.mean.shape[1]))
+        root = jax.vmap(unbatched(jnp.linalg.cholesky))(
+            self.covariance + 1e-2 * np.eye(self.mean.shape[1])
+        )
         noise = jax.random.normal(key, (*self.mean.shape, count))
         return self.mean + (root @ noise).transpose(2, 0, 1)
 
@@ -147,6 +150,7 @@ def _corrected(
 ) -> tuple[Array, Array]:
     """Kalman's update, for readings of `which @ mean` that came out greater by `misses`."""
     shared = which @ covariance
-    gain = jax.scipy.linalg.solve(shared @ which.T + jnp.diag(variances), shared, assume_a="pos").T
+    solve = unbatched(lambda a, b: jax.scipy.linalg.solve(a, b, assume_a="pos"))
+    gain = solve(shared @ which.T + jnp.diag(variances), shared).T
     narrowed = covariance - gain @ shared
     return mean + gain @ misses, (narrowed + narrowed.T) / 2

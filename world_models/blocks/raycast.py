@@ -19,8 +19,8 @@ from ..xla import computed_once
 from .boxes import Boxes, Solids
 from .vectors import Axes, Components, along, cross, total, unit
 
-_GROUP = 6
-"""Boxes drawn in one pass over the image."""
+_GROUP = 3
+"""Boxes drawn in one pass over the image. With more, their planes no longer fit in registers."""
 _UNBOUNDED = 1e30
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from ..xla import computed_once
+from ..xla import computed_once, unbatched
 from .boxes import LEVEL, Boxes
 from .contacts import find_patches
 from .pairs import Pairs, find_pairs, usual_slots
@@ -57,7 +57,7 @@ class Supports(NamedTuple):
         own: Float[Array, "boxes 3 3"],
         is_free: Bool[Array, " boxes"],
     ) -> Float[Array, "3*boxes 3*boxes"]:
-        """The lower triangle of the corners' springs' matrix, plus each box's `own` block."""
+        """The upper triangle of the corners' springs' matrix, plus each box's `own` block."""
         x, y, pairs, count = self.x, self.y, self.pairs, len(own)
         sums = computed_once(
             lambda: [dot(by_corner, term) for term in (self.lift**2, x, y, x * x, x * y, y * y)]
@@ -68,12 +68,12 @@ class Supports(NamedTuple):
         rows, columns = (
             jnp.concatenate([side, np.arange(count)]) for side in (pairs.second, pairs.first)
         )
-        # Entry by entry and column by column, as LAPACK takes it, or XLA would copy it twice over.
+        # Entry by entry, or XLA would copy it twice over.
         rows, columns = (3 * side[:, None] + np.arange(3) for side in (rows, columns))
         places = (3 * count * columns[:, None] + rows[..., None]).ravel()
         entries = jnp.concatenate([between, own]).ravel()
         flat = jnp.zeros(9 * count**2, own.dtype).at[places].add(entries, mode="promise_in_bounds")
-        return flat.reshape(3 * count, -1).T
+        return flat.reshape(3 * count, -1)
 
 
 def stands(boxes: Boxes, slots: int | None = None) -> Bool[Array, ""]:
@@ -143,13 +143,13 @@ def balance(
             lambda: exists / (slacks + (compliance + _SOFTNESS / scale) * forces)
         )
         matrix = supports.stiffness(forces * yielding, own, is_free)
-        factor = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+        factor = unbatched(_factorised)(matrix)
 
         def newton(wanted: Array | float) -> tuple[Plane, Array, Array]:
             """The step towards `wanted` as the product of each force and its slack."""
             free = computed_once(lambda: (wanted - forces * (slacks + drift)) * yielding)
             pull = is_free * (unbalanced + supports.loads(free, count))
-            move = cho_solve((factor, True), pull.T.ravel()).reshape(count, 3).T
+            move = unbatched(_solved)(factor, pull.T.ravel()).reshape(count, 3).T
             push = computed_once(lambda: free - forces * yielding * supports.gaps(move))
             slacken = (wanted - slacks * (forces + push)) / (forces + TINY)
             return move, push, computed_once(lambda: jnp.where(exists, slacken, 0.0))
@@ -180,3 +180,12 @@ def balance(
 
     first = jnp.zeros_like(weights), exists * (weights[0].sum() / 8), jnp.ones(exists.shape)
     return jax.lax.fori_loop(0, iterations, iterate, first)[:2]
+
+
+# LAPACK reads by columns, so these transposes cost nothing and save it copies.
+def _factorised(upper: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    return jax.lax.linalg.cholesky(upper.T, symmetrize_input=False).T
+
+
+def _solved(factor: Float[Array, "n n"], loads: Float[Array, " n"]) -> Float[Array, " n"]:
+    return cho_solve((factor.T, True), loads)
