@@ -92,6 +92,21 @@ def measure(updater: Updater, examples: list) -> tuple[float, float, float]:
     )
 
 
+def draw(results: dict[str, list[tuple[float, float, float]]], path: str) -> None:
+    figure = Figure((9, 3.6), dpi=110, layout="constrained")
+    left, right = figure.subplots(1, 2)
+    for name, rows in results.items():
+        seconds, error, near = np.array(sorted(rows)).T
+        left.semilogx(seconds, 100 * error, "o-", color=COLOURS[name], label=name)
+        right.semilogx(seconds, 100 * near, "o-", color=COLOURS[name])
+    left.axhline(100 * TARGET, color="grey", linestyle=":", label="a tenth of a width")
+    left.set(xlabel="seconds a picture", ylabel="median error of visible blocks, cm")
+    right.set(xlabel="seconds a picture", ylabel="visible blocks within 5 cm, %")
+    left.set_ylim(bottom=0)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--towers", type=int, default=40)
@@ -124,18 +139,7 @@ def main() -> None:
     }
     print(f"seconds to a median error under {TARGET} m: {soonest}")
     print(f"hybrid is {soonest['bayes'] / soonest['hybrid']:.1f} times as soon as bayes")
-
-    figure = Figure((9, 3.6), dpi=110, layout="constrained")
-    left, right = figure.subplots(1, 2)
-    for name, rows in results.items():
-        seconds, error, near = np.array(sorted(rows)).T
-        left.loglog(seconds, 100 * error, "o-", color=COLOURS[name], label=name)
-        right.semilogx(seconds, 100 * near, "o-", color=COLOURS[name])
-    left.axhline(100 * TARGET, color="grey", linestyle=":", label="a tenth of a width")
-    left.set(xlabel="seconds a picture", ylabel="median error of visible blocks, cm")
-    right.set(xlabel="seconds a picture", ylabel="visible blocks within 5 cm, %")
-    left.legend(frameon=False)
-    figure.savefig(options.out)
+    draw(results, options.out)
 
 
 if __name__ == "__main__":
