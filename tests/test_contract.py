@@ -28,7 +28,7 @@ def with_marks(world):
     return pytest.param(world, marks=[] if is_cheap(world) else pytest.mark.slow, id=world.name)
 
 
-@pytest.fixture(params=map(with_marks, beliefgym.worlds()))
+@pytest.fixture(params=[with_marks(world) for world in beliefgym.worlds()])
 def world(request):
     return request.param
 
@@ -184,6 +184,7 @@ def test_bad_options_are_refused_by_name(world, name):
             make(world.gym_id, **{name: "purple"})
 
 
+@pytest.mark.slow
 def test_every_agent_runs_under_every_shift_and_compiles_once(world, caplog):
     def run(agent_name, shift, seed):
         env = gym.make(world.gym_id, shift=shift)
@@ -208,6 +209,7 @@ def test_every_agent_runs_under_every_shift_and_compiles_once(world, caplog):
     assert [record.message for record in caplog.records if "Compiling" in record.message] == []
 
 
+@pytest.mark.slow
 def test_only_the_oracle_looks_past_its_observations(world):
     env = gym.make(world.gym_id)
     observations = [seen[0] for seen in wander(env, 3, seed=0)]
@@ -219,11 +221,13 @@ def test_only_the_oracle_looks_past_its_observations(world):
         return actions, agent.belief is None or jax.tree.leaves(agent.sample(4))
 
     for agent_name in runnable_agents(world):
-        first, *others = (thoughts(agent_name, true_seed) for true_seed in range(3))
+        seeds = range(12 if is_cheap(world) else 3)
+        first, *others = (thoughts(agent_name, true_seed) for true_seed in seeds)
         is_swayed = not all(close(first, other) for other in others)
         assert is_swayed == (agent_name == "oracle"), agent_name
 
 
+@pytest.mark.slow
 def test_an_agent_copied_mid_episode_goes_on_alike(world):
     env = gym.make(world.gym_id)
     first, *later = (seen[0] for seen in wander(env, 3, seed=0))

@@ -42,8 +42,9 @@ def test_a_folder_imports_only_from_those_before_it(layer):
 
 def test_only_the_registry_names_a_world():
     names = {world.name for world in beliefgym.worlds()}
-    showcases = {ROOT / "demos" / "wrong_room.py"}
-    for path in {path for layer in LAYERS[1:] for path in sources(layer)} - showcases:
+    # One is a showcase of a world, and the other reads a table with a column called "tower".
+    excused = {ROOT / "demos/wrong_room.py", ROOT / "training/studies/towers/heavier.py"}
+    for path in {path for layer in LAYERS[1:] for path in sources(layer)} - excused:
         strings = {
             node.value
             for node in ast.walk(ast.parse(path.read_bytes()))
@@ -69,7 +70,7 @@ def as_case(page):
 
 
 @pytest.mark.parametrize(
-    "page", map(as_case, [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+    "page", [*map(as_case, [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])]
 )
 def test_a_pages_links_lead_somewhere_and_its_examples_run(page):
     text = page.read_text("utf-8")

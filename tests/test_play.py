@@ -13,7 +13,9 @@ from beliefgym.envs.canvas import pygame
 @pytest.mark.parametrize(
     "world", [w.name for w in beliefgym.worlds() if w.viewer and w.quick_episodes >= 16]
 )
-@pytest.mark.parametrize("agent", ["bayes", "oracle", "random"])
+@pytest.mark.parametrize(
+    "agent", [pytest.param("bayes", marks=pytest.mark.slow), "oracle", "random"]
+)
 def test_an_agent_is_recorded_without_a_display(world, agent, tmp_path):
     scene = play(PlayPlan(world, agent, record=tmp_path / "a.gif", steps=4))
     assert scene.step == 4
