@@ -1,5 +1,6 @@
 """Answer by trying the experiment on each tower of the belief, or look again if that would pay."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -31,9 +32,8 @@ class Judge(Planner):
     ) -> tuple[Any, Array]:
         question, side = observation["question"], observation["side"]
         keys = jax.random.split(key, self.samples)
-        answers = jax.vmap(
-            lambda *drawn: try_out(self.task.model, *drawn, question, slots=_PAIR_SLOTS)
-        )(keys, hypotheses.states)
+        experiment = partial(try_out, self.task.model, question=question, slots=_PAIR_SLOTS)
+        answers = jax.vmap(experiment)(keys, hypotheses.states)
         yes, no = jnp.sum(answers == 1), jnp.sum(answers == 0)
         chance = (yes + _HEDGE) / (yes + no + 2 * _HEDGE)
         # Knowing the answer would raise the expected reward by four times its variance.
