@@ -40,9 +40,10 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
     scenes = as_batch(scenes)
     count, boxes = scenes.masses.shape
     forces, ended = _for_each_scene(forces, count, boxes), jax.tree.map(np.array, scenes)
-    if (is_beyond := too_hard(scenes)).any():
+    needed = _in_chunks(_steps_needed, scenes, 16)
+    if (is_beyond := needed >= MOST_STEPS).any():
         raise InputError(f"Scene {is_beyond.argmax()} {TOO_HARD}.")
-    rungs = _LADDER[np.searchsorted(_LADDER, _in_chunks(_steps_needed, scenes, 16))]
+    rungs = _LADDER[np.searchsorted(_LADDER, needed)]
     waiting, slots = np.arange(count), usual_slots(boxes)
     while len(waiting):
         # The scenes of a chunk take the same number of steps.

@@ -14,14 +14,13 @@ from beliefgym.errors import InputError
 
 from ....envs.food_truck_observer.walks import moves_along
 from ....world_models.campus.layout import EAT, Campus
+from ..study import study_file
 
 KINDS = ("K", "L", "M")
 FAR_CONTENTS = ("L", "M", "none")
 DESIRES = [f"desire_{kind}" for kind in KINDS]
 BELIEFS = [f"belief_{content}" for content in FAR_CONTENTS]
 RATINGS = DESIRES + BELIEFS
-
-_MAX_BYTES = 10**7
 
 
 class Scenario(NamedTuple):
@@ -46,12 +45,8 @@ class Experiment(NamedTuple):
 
 
 def read_experiment(folder: Path) -> Experiment:
-    scenario_file, means_file = folder / "scenarios.json", folder / "human_means.csv"
-    for path in (scenario_file, means_file):
-        if not path.is_file():
-            raise InputError(f"{folder} has no {path.name}. --data must be the study's folder.")
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {_MAX_BYTES:,} bytes.")
+    scenario_file = study_file(folder, "scenarios.json")
+    means_file = study_file(folder, "human_means.csv")
     try:
         document = json.loads(scenario_file.read_bytes())
         layouts = {name: _campus(document, layout) for name, layout in document["layouts"].items()}

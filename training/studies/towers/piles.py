@@ -14,7 +14,7 @@ from ....world_models.blocks import Boxes, Forces, Outcome, join, make_boxes, si
 from ....world_models.blocks.intuition import misjudged
 from ....world_models.blocks.overlap import resting_on
 from ....world_models.trees import take
-from .tables import study_file
+from ..study import study_file
 
 _FRICTION, _DRAG, _SECONDS = 0.6, 1.0, 4.0
 _DEPTH = 1.5

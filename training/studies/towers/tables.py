@@ -9,16 +9,7 @@ import pandas as pd
 
 from beliefgym.errors import InputError
 
-_MAX_BYTES = 10**7
-
-
-def study_file(folder: Path, name: str) -> Path:
-    path = folder / name
-    if not path.is_file():
-        raise InputError(f"{folder} has no {name}. --data must be the study's folder.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {_MAX_BYTES:,} bytes.")
-    return path
+from ..study import study_file
 
 
 def read_table(
