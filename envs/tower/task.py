@@ -108,7 +108,7 @@ class TowerTask(Task):
             "occluder": {"board_height": 0.85},
             "more-blocks": {"stacking": Stacking(model.stacking.usual_count + 4)},
             "lighting": {"light": Light((0.7, -0.45, -0.55), 0.38, 0.5)},
-            "masses": {"densities": model.densities.at[COLOURS.index("red")].set(8.0)},
+            "masses": {"densities": jax.device_put(np.where(np.array(COLOURS) == "red", 8.0, 1.0))},
         }
         return self.replace(model=model.replace(**changes[shift]))
 
