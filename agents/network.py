@@ -15,6 +15,17 @@ Memory = Any
 """A pytree that a network carries from step to step."""
 
 
+def gru_step(
+    state: Float[Array, "*batch width"],
+    from_input: Float[Array, "*batch 3*width"],
+    from_state: Float[Array, "*batch 3*width"],
+) -> Float[Array, "*batch width"]:
+    reset, keep, content = jnp.split(from_input, 3, -1)
+    own_reset, own_keep, own_content = jnp.split(from_state, 3, -1)
+    fresh = jnp.tanh(content + jax.nn.sigmoid(reset + own_reset) * own_content)
+    return fresh + jax.nn.sigmoid(keep + own_keep) * (state - fresh)
+
+
 class BeliefNetwork(nnx.Module):
     def blank_memory(self) -> Memory:
         raise NotImplementedError
@@ -88,10 +99,7 @@ class RecurrentNetwork(BeliefNetwork):
         return self.head.sample(key, self._summary(memory), count)
 
     def _gru(self, state: Float[Array, " width"], drive: Float[Array, " 3*width"]) -> Array:
-        reset, keep, content = jnp.split(drive, 3)
-        own_reset, own_keep, own_content = jnp.split(self.from_state(state), 3)
-        fresh = jnp.tanh(content + jax.nn.sigmoid(reset + own_reset) * own_content)
-        return fresh + jax.nn.sigmoid(keep + own_keep) * (state - fresh)
+        return gru_step(state, drive, self.from_state(state))
 
     def _summary(self, memory: Memory) -> Float[Array, " width"]:
         return memory[0] + jax.nn.silu(self.readout(memory.ravel()))

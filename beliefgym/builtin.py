@@ -115,4 +115,24 @@ JENGA = World(
     quick_episodes=4,
 )
 
-BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER, TOWER, JENGA)
+DRONE = World(
+    name="drone",
+    gym_id="beliefgym/Drone-v0",
+    summary="A quadrotor flies among obstacles in unknown wind, with a body that may change.",
+    options="beliefgym.envs.drone.options:DroneOptions",
+    task="beliefgym.envs.drone.task:make_task",
+    kit="beliefgym.agents.drone.kit:DroneKit",
+    painter="beliefgym.envs.drone.painter:DronePainter",
+    viewer="beliefgym.demos.drone:DroneViewer",
+    shifts={
+        "gusts": "gusts are three times as strong, and twice as quick",
+        "payload": "a load of a quarter of the drone's mass is picked up or dropped in flight",
+        "weak-motor": "one motor loses 30% of its thrust in flight",
+        "no-fix": "no position fix ever comes",
+    },
+    quick_episodes=8,
+    infer={"wind": "beliefgym.training.studies.wind.logs:InferWind"},
+    replicate={"wind": "beliefgym.training.studies.wind.anemometer:ReplicateWind"},
+)
+
+BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER, TOWER, JENGA, DRONE)

@@ -1,11 +1,13 @@
 """Random keys, and random numbers in bulk."""
 
 import math
+from functools import cache
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
+from scipy.special import ndtri
 
 from .xla import computed_once
 
@@ -29,6 +31,21 @@ def uniforms(
     return computed_once(lambda: jax.random.uniform(_philox(key), (rows, *shape), minval=2.0**-24))
 
 
+def quick_normals(key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+    """Standard normal numbers for noise, at half the cost: each is one of 65,536 quantiles.
+
+    So none is over 4.4, and a single word of random bits makes two.
+    """
+    words = computed_once(lambda: jax.random.bits(_philox(key), (-(-count // 2),), jnp.uint32))
+    halves = jax.lax.bitcast_convert_type(words, jnp.uint16).ravel()[:count]
+    return computed_once(lambda: jnp.asarray(_quantiles()).at[halves].get(mode="promise_in_bounds"))
+
+
+@cache
+def _quantiles() -> Float[np.ndarray, " 65536"]:
+    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(np.float32)
+
+
 def split(key: PRNGKeyArray, count: int = 2) -> PRNGKeyArray:
     """`jax.random.split` for steps that run in large batches, where its cost shows."""
     words = computed_once(lambda: jax.random.key_data(jax.random.split(_philox(key), count)))
@@ -42,3 +59,9 @@ def _philox(key: PRNGKeyArray) -> PRNGKeyArray:
 def to_normal(uniform: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
     """Standard normal numbers from uniform ones."""
     return math.sqrt(2) * jax.lax.erf_inv(jnp.clip(2 * uniform - 1, -1 + 2.0**-23, 1 - 2.0**-23))
+
+
+def opposed_normals(key: PRNGKeyArray, count: int, dims: int) -> Float[Array, "count dims"]:
+    """Standard normal vectors in opposite pairs, so that an even number has a mean of zero."""
+    half = to_normal(uniforms(key, -(-count // 2), (dims,)))
+    return jnp.concatenate([half, -half])[:count]

@@ -159,6 +159,11 @@ def nearest_hits(camera: Camera, boxes: Outlines) -> Int[Array, "height width"]:
     )
 
 
+def depths_of(hits: Int[Array, "*pixels"], bits: int) -> Float[Array, "*pixels"]:
+    inverse_depths = jax.lax.bitcast_convert_type(hits & ~bits | bits // 2, jnp.float32)
+    return jnp.where(hits > 0, 1 / inverse_depths, jnp.inf)
+
+
 def brightness(light: Light, normals: Float[Array, "3 3 *boxes"]) -> Float[Array, "3 *boxes"]:
     """Of each face that may be seen."""
     facing = along(normals, unit(jnp.asarray(light.direction)))
@@ -194,9 +199,8 @@ def render(
     )
     words = computed_once(lambda: words_of(shaded))
     packed = computed_once(lambda: words.at[hits & bits].get(mode="promise_in_bounds"))
-    inverse_depths = jax.lax.bitcast_convert_type(hits & ~bits | bits // 2, jnp.float32)
     return Picture(
         (packed[..., None] >> np.array([0, 8, 16], np.int32)).astype(jnp.uint8),
-        jnp.where(hits > 0, 1 / inverse_depths, jnp.inf),
+        depths_of(hits, bits),
         (hits & bits) - 1,
     )

@@ -2,6 +2,7 @@
 
 from .controller import Controller
 from .enumeration import Enumerator
+from .gaussian import GaussianFilter
 from .mcmc import ChainUpdater
 from .mixture import MixtureFilter
 from .particles import Particles
@@ -16,6 +17,7 @@ __all__ = [
     "Enumerator",
     "FromPrior",
     "FromTransition",
+    "GaussianFilter",
     "MixtureFilter",
     "ParticleFilter",
     "Particles",

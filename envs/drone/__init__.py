@@ -1,0 +1,1 @@
+"""The `drone` world: its tasks, its vehicles and its pictures."""

@@ -1,0 +1,1 @@
+"""A quadrotor in wind, among known obstacles. See docs/drone.md."""
