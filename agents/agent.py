@@ -82,6 +82,11 @@ class Agent(CachesLeftOut):
         return None if self._mind is None else self._mind.belief
 
     @property
+    def plan(self) -> Any:
+        """What the planner carries from step to step, in its own form."""
+        return None if self._mind is None else self._mind.plan
+
+    @property
     def report(self) -> Report | None:
         """The evidence for the last observation, and whether anything could explain it."""
         return None if self._mind is None else self._mind.report

@@ -65,4 +65,6 @@ if __name__ == "__main__":
         )
         for name, taken in seconds.items():
             ratio = seconds["Crazyflow"] / taken
-            print(f"{count:5} envs  {name:18} {count * STEPS / taken:11,.0f} steps/s  ratio {ratio:.1f}")
+            print(
+                f"{count:5} envs  {name:18} {count * STEPS / taken:11,.0f} steps/s  ratio {ratio:.1f}"
+            )

@@ -113,4 +113,6 @@ if __name__ == "__main__":
             100 * np.sqrt(np.mean([squared_errors(pilot(), winds, goals) for winds in flights]))
             for pilot in (se3, bayes)
         )
-        print(f"{name:26} RMS error: SE3 {theirs:5.1f} cm, bayes {ours:4.1f} cm; {ours / theirs:.2f}")
+        print(
+            f"{name:26} RMS error: SE3 {theirs:5.1f} cm, bayes {ours:4.1f} cm; {ours / theirs:.2f}"
+        )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from beliefgym.errors import require_integer, require_seed
+from beliefgym.registry import find_world
 
 from ..agents import make_agent
 from ..envs.canvas import BACKDROP, FAINT, GOOD, INK, pygame, write
@@ -55,8 +56,10 @@ def play(plan: PlayPlan) -> Scene | None:
 class _Game:
     def __init__(self, plan: PlayPlan) -> None:
         self.plan = plan
-        env = WorldEnv(plan.world, plan.shift, **plan.options)
-        self.viewer: Viewer = env.world.load("viewer")(env.painter, env.nominal_task)
+        viewer_class = find_world(plan.world).load("viewer")
+        options = ({} if plan.agent else viewer_class.options_for_people) | dict(plan.options)
+        env = WorldEnv(plan.world, plan.shift, **options)
+        self.viewer: Viewer = viewer_class(env.painter, env.nominal_task)
         self.recording = Recording(plan.record, self.viewer.steps_a_second) if plan.record else None
         agent = make_agent(plan.agent or "bayes", env, plan.seed, weights=plan.weights)
         self.session = Session(env, agent, self.viewer)
@@ -93,7 +96,9 @@ class _Game:
                             self._next_frame()
                     elif not pending and time.monotonic() >= due:
                         pending = self._next(worker)
-                        due = time.monotonic() + bool(pending) / self.viewer.steps_a_second
+                        # Counted from when the step was due, so that steps keep to real time.
+                        due = max(due, time.monotonic() - 0.03)
+                        due += bool(pending) / self.viewer.steps_a_second
                     window.show(self.picture)
             finally:
                 window.close()
@@ -138,9 +143,11 @@ class _Game:
         if self.scene is None or self.scene.has_ended or self.is_paused:
             return None
         if self.plan.agent or self.viewer.is_agents_step(self.scene):
-            return worker.submit(self.session.step, self.scene)
+            return worker.submit(self.session.step, self.scene, None, pressed)
         action = self.viewer.action(self.held | pressed, pressed)
-        return None if action is None else worker.submit(self.session.step, self.scene, action)
+        if action is None:
+            return None
+        return worker.submit(self.session.step, self.scene, action, pressed)
 
     def _show(self, scene: Scene) -> Scene:
         self.scene, self.steps_taken = scene, self.steps_taken + (scene.step > 0 == scene.frame)
@@ -180,7 +187,8 @@ class _Game:
             write(picture, notice, 18, GOOD, center=(picture.width // 2, middle))
 
         left = 12
-        for key, meaning in (({} if plan.agent else self.viewer.keys) | _COMMON_KEYS).items():
+        keys = ({} if plan.agent else self.viewer.keys) | self.viewer.meddling_keys | _COMMON_KEYS
+        for key, meaning in keys.items():
             left = write(picture, key, 14, INK, midleft=(left, picture.height - middle)).right + 6
             left = (
                 write(picture, meaning, 14, FAINT, midleft=(left, picture.height - middle)).right

@@ -1,5 +1,6 @@
 """A world and an agent, stepped together for the sake of a viewer."""
 
+from collections.abc import Set
 from typing import Any
 
 import jax
@@ -22,8 +23,10 @@ class Session:
         self.agent.reset(seed)
         return self._scene(observation, None, step=0, total_reward=0.0, has_ended=False)
 
-    def step(self, scene: Scene, action: Any = None) -> Scene:
+    def step(self, scene: Scene, action: Any = None, pressed: Set[int] = frozenset()) -> Scene:
         """Take a person's action, or else the agent's."""
+        if (meddled := self.viewer.meddle(scene.state, pressed)) is not None:
+            self.env.set_state(meddled)
         action = self._chosen if action is None else action
         observation, reward, terminated, truncated, _ = self.env.step(action)
         total = scene.total_reward + reward
@@ -34,7 +37,8 @@ class Session:
     ) -> Scene:
         self._chosen = self.agent.act(observation, action)
         samples = None if self.agent.belief is None else self.agent.sample(self.viewer.samples)
-        state, belief = jax.device_get((self.env.episode.state, self.agent.belief))
-        scene = Scene(state, observation, samples, belief, step, total_reward, has_ended)
+        shown = self.env.episode.state, self.agent.belief, self.agent.plan
+        state, belief, plan = jax.device_get(shown)
+        scene = Scene(state, observation, samples, belief, step, total_reward, has_ended, plan)
         self._notes = self.viewer.take_notes(scene, self._notes if step else None, action)
         return scene._replace(notes=self._notes)

@@ -22,6 +22,8 @@ class Scene(NamedTuple):
     step: int
     total_reward: float
     has_ended: bool
+    plan: Any = None
+    """What the agent's planner carries."""
     notes: Any = None
     """What the viewer has worked out for itself."""
     frame: int = 0
@@ -31,6 +33,10 @@ class Scene(NamedTuple):
 class Viewer:
     keys: ClassVar[dict[str, str]]
     """What to press and what it does, for the foot of the window."""
+    meddling_keys: ClassVar[dict[str, str]] = {}
+    """The same for keys that change the world, whoever acts."""
+    options_for_people: ClassVar[dict[str, Any]] = {}
+    """Defaults of the world's options when a person plays, such as more time."""
     samples: ClassVar[int] = 400
     """How many states of the belief to draw."""
     steps_a_second: ClassVar[int] = 10
@@ -46,6 +52,10 @@ class Viewer:
     def action(self, held: Set[int], pressed: Set[int]) -> Any | None:
         """The action for the keys that are down and those just struck, or `None` to wait."""
         raise NotImplementedError
+
+    def meddle(self, state: Any, pressed: Set[int]) -> Any | None:
+        """The task's state as the keys just struck change it, or `None` if they do not."""
+        return None
 
     def handle(self, event: pygame.Event, scene: Scene) -> bool:
         """Follow the mouse or keys that only change the view. Returns whether to draw again."""

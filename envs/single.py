@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import gymnasium
+import jax
 import numpy as np
 
 from beliefgym.errors import InputError, require_seed
@@ -71,6 +72,10 @@ class WorldEnv(Adapter, gymnasium.Env):
         self._show()
         self._observation = to_numpy(self.observation_space, timestep.observation)
         return self._observation, reward, terminated, truncated, {}
+
+    def set_state(self, state: Any) -> None:
+        """Go on from another state of the task, such as `episode.state` with something changed."""
+        self._running = self._stepper.carried(self.episode._replace(state=jax.device_put(state)))
 
     def action_masks(self) -> np.ndarray:
         """Which actions are legal now, under the name that masking RL libraries look for."""

@@ -29,6 +29,9 @@ class Stepper:
     def episode(self, carried: Any) -> Episode:
         return carried
 
+    def carried(self, episode: Episode) -> Any:
+        return episode
+
 
 class LightStepper(Stepper):
     """Runs a light task several times as fast, by passing one array where there were dozens.
@@ -42,8 +45,8 @@ class LightStepper(Stepper):
             bind(_advance_packed, task, is_tiny=True),
         )
         self._unpack = bind(_unpack, task)
-        episode, timestep = _shapes(task)
-        leaves, self._structure = jax.tree.flatten(timestep)
+        episode, self._timestep = _shapes(task)
+        leaves, self._structure = jax.tree.flatten(self._timestep)
         first = sum(leaf.size for leaf in jax.tree.leaves(episode))
         ends = first + np.cumsum([leaf.size for leaf in leaves])
         self._places = [
@@ -60,6 +63,9 @@ class LightStepper(Stepper):
 
     def episode(self, carried: Any) -> Episode:
         return self._unpack(carried)
+
+    def carried(self, episode: Episode) -> Any:
+        return _pack(episode, jax.tree.map(jnp.zeros_like, self._timestep))
 
 
 def _with_small_integers(episode: Episode) -> tuple[Array, Any]:

@@ -53,7 +53,10 @@ class Sensor(Struct):
     def sample(self, key: PRNGKeyArray, expected: Float[Array, " numbers"], given: Any) -> Array:
         reading = expected + self.noise(expected) * quick_normals(key, len(expected))
         if self.strays:
-            (share, greatest), luck = self.strays, uniforms(jax.random.fold_in(key, 1), len(expected))
+            (share, greatest), luck = (
+                self.strays,
+                uniforms(jax.random.fold_in(key, 1), len(expected)),
+            )
             reading = jnp.where(luck < share, greatest * luck / share, reading)
         return jnp.where(self.is_on(given), reading, 0.0)
 

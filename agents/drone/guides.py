@@ -58,7 +58,9 @@ class ToWaypoints(Guide):
         to_first = (first - position).length
         # Steps are long, so a flight that only grazes the waypoint might not really touch it.
         has_passed |= to_first < 0.7 * WAYPOINT_RADIUS
-        to_go = jnp.where(has_passed, (second - position).length, to_first + (second - first).length + 1)
+        to_go = jnp.where(
+            has_passed, (second - position).length, to_first + (second - first).length + 1
+        )
         return has_passed, to_go
 
     def yaw_rate(self, goal: Array, position: Triple, velocity: Triple, attitude: Attitude) -> Any:
@@ -81,7 +83,9 @@ class AlongPath(Guide):
     ) -> Triple:
         behind = (_series(goal, seconds) - position).capped(0.6)
         slower = _series(goal[1:], seconds) - velocity
-        return _series(goal[2:], seconds + self.lead) + behind * self.stiffness + slower * self.damping
+        return (
+            _series(goal[2:], seconds + self.lead) + behind * self.stiffness + slower * self.damping
+        )
 
     def judge(
         self, goal: Array, seconds: Any, has_passed: Array, position: Triple

@@ -50,4 +50,6 @@ class PromptedFilter(Updater):
         believed, guessed = filtered.gaussian.centre, self.network.mean(memory)
         weaker = (believed.log_health - believed.log_mass) - (guessed.log_health - guessed.log_mass)
         wind = jnp.linalg.norm(guessed.wind - believed.wind)
-        return jnp.hstack([wind / 2, jnp.abs(weaker.mean()) / 0.12, (weaker - weaker.mean()) / 0.11])
+        return jnp.hstack(
+            [wind / 2, jnp.abs(weaker.mean()) / 0.12, (weaker - weaker.mean()) / 0.11]
+        )

@@ -68,7 +68,8 @@ class DroneNetwork(BeliefNetwork):
         self.period, self.hover_speed = model.flight.period, model.flight.vehicle.hover_share**0.5
         # As tuples these belong to the network's definition, and stay out of its weights.
         self.field = tuple(
-            tuple(map(tuple, np.asarray(leaf).tolist())) for leaf in jax.tree.leaves(model.obstacles)
+            tuple(map(tuple, np.asarray(leaf).tolist()))
+            for leaf in jax.tree.leaves(model.obstacles)
         )
         blank = {"kernel_init": nnx.initializers.zeros, "rngs": rngs}
         self.encoder = nnx.Linear(_FEATURES, WIDTH, rngs=rngs)
@@ -77,12 +78,17 @@ class DroneNetwork(BeliefNetwork):
         self.gains = nnx.Linear(WIDTH, _CARRIED * (_CLUES + 1), **blank)
         self.hidden = nnx.Linear(WIDTH + 6, 2 * WIDTH, rngs=rngs)
         self.head = nnx.Linear(
-            2 * WIDTH, COMPONENTS * (2 * DIMS + 1), kernel_init=nnx.initializers.normal(0.01), rngs=rngs
+            2 * WIDTH,
+            COMPONENTS * (2 * DIMS + 1),
+            kernel_init=nnx.initializers.normal(0.01),
+            rngs=rngs,
         )
 
     def blank_memory(self) -> Memory:
         level, still = jnp.array([1.0, 0.0, 0.0, 0.0]), jnp.zeros(3)
-        return Memory(jnp.zeros(WIDTH), jnp.asarray(PAD), level, still, jnp.zeros(6), jnp.array(False))
+        return Memory(
+            jnp.zeros(WIDTH), jnp.asarray(PAD), level, still, jnp.zeros(6), jnp.array(False)
+        )
 
     def advance(self, memory: Memory, evidence: Evidence) -> Memory:
         (action, has_fix), (inertial, rays) = evidence
@@ -95,7 +101,8 @@ class DroneNetwork(BeliefNetwork):
         clues = jnp.tanh(jnp.concatenate([to_fix, 5 * pulls]))
         force = heading.to_body(attitude.to_world(Triple.of(imu[:3])) + WEIGHT)
         features = [
-            (imu - np.array([0, 0, 9.8, 0, 0, 0], np.float32)) * np.array([1, 1, 0.4] + [0.4] * 3, "f4"),
+            (imu - np.array([0, 0, 9.8, 0, 0, 0], np.float32))
+            * np.array([1, 1, 0.4] + [0.4] * 3, "f4"),
             (imu - memory.imu) * memory.has_begun,
             action,
             stacked(has_fix, memory.has_begun, position.z - 1.5).astype(float),

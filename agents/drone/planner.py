@@ -90,7 +90,9 @@ class PathIntegralPlanner(Planner):
 
     def _vary(self, key: PRNGKeyArray, nudges: Array) -> Float[Array, "steps 3 plans"]:
         """The last plan, no plan, and smooth changes to the last, from slight to bold."""
-        normals = opposed_normals(key, self.plans - 2, 3 * len(_KNOTS)).T.reshape(len(_KNOTS), 3, -1)
+        normals = opposed_normals(key, self.plans - 2, 3 * len(_KNOTS)).T.reshape(
+            len(_KNOTS), 3, -1
+        )
         sizes = np.resize(np.geomspace(0.2, 1.6, self.plans // 2 - 1, dtype="f4"), self.plans - 2)
         changes = jnp.tensordot(_SMOOTHING, normals, 1) * np.outer(self.guide.boldness, sizes)
         last = nudges[..., None]

@@ -63,7 +63,9 @@ class Course(Goal):
     @classmethod
     def among(cls, obstacles: Obstacles) -> Self:
         reach = HALF_WIDTH - 1.5
-        places = np.random.default_rng(0).uniform([-reach, -reach, 0.8], [reach, reach, 2], (2048, 3))
+        places = np.random.default_rng(0).uniform(
+            [-reach, -reach, 0.8], [reach, reach, 2], (2048, 3)
+        )
         clearances = jax.jit(lambda known, at: known.clearance(Triple.of(at)))(obstacles, places)
         clear = places[np.asarray(clearances) > _ROOM][:_STATIONS]
         return cls(jnp.asarray(clear.astype(np.float32)))
@@ -119,7 +121,10 @@ class Path(Goal):
     def shown(self, progress: Any, seconds: Array) -> Float[Array, "5 3"]:
         """The point that is due now, and its first four derivatives."""
         angles, rates = self.frequencies * seconds + self.phases, self.frequencies
-        place, velocity = self.amplitudes * jnp.sin(angles), self.amplitudes * jnp.cos(angles) * rates
+        place, velocity = (
+            self.amplitudes * jnp.sin(angles),
+            self.amplitudes * jnp.cos(angles) * rates,
+        )
         bend = -(rates**2)
         return jnp.stack([PAD + place, velocity, bend * place, bend * velocity, bend**2 * place])
 

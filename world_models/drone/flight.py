@@ -66,7 +66,9 @@ class Flight(Struct):
 
     def drag(self, body: Body, conditions: Conditions) -> Triple:
         """In the world's frame, in m/s²."""
-        drag = self.vehicle.drag_from(body.velocity - conditions.wind, body.attitude.up, body.speeds)
+        drag = self.vehicle.drag_from(
+            body.velocity - conditions.wind, body.attitude.up, body.speeds
+        )
         return drag * (conditions.drag / conditions.mass)
 
     def specific_force(self, body: Body, conditions: Conditions) -> Triple:

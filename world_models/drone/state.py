@@ -80,9 +80,7 @@ def by_field(offset: Float[Array, "*batch dims"]) -> Drone:
 def moved(state: Drone, offset: Float[Array, "*batch dims"]) -> Drone:
     steps = by_field(offset)
     attitude = Attitude.of(state.attitude).turned(Triple.of(steps.attitude)).array
-    return Drone(
-        state.position + steps.position, attitude, *map(jnp.add, state[2:], steps[2:])
-    )
+    return Drone(state.position + steps.position, attitude, *map(jnp.add, state[2:], steps[2:]))
 
 
 def offset_between(state: Drone, centre: Drone) -> Float[Array, "*batch dims"]:

@@ -213,7 +213,9 @@ def _update(
     )
     gaussian, report = self._finish(gaussian, fit, evidence, 1 + is_alarm * len(kinds))
     # A belief that is tumbling too wildly to be followed waits where it last made sense.
-    is_finite = jnp.isfinite(gaussian.root.sum() + self.model.offset(gaussian.centre, before[0]).sum())
+    is_finite = jnp.isfinite(
+        gaussian.root.sum() + self.model.offset(gaussian.centre, before[0]).sum()
+    )
     chances = jnp.zeros_like(belief.change_chances).at[kinds].set(jnp.nan_to_num(chances))
     report = make_report(report.log_evidence, report.unexplained | ~is_finite, report.evaluations)
     return GaussianBelief(select(is_finite, gaussian, before), watch, chances), report

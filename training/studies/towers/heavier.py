@@ -20,9 +20,9 @@ from ....world_models.blocks import (
     make_boxes,
 )
 from ...outputs import OnProgress, ignore_progress
-from ..study import Study
+from ..study import Study, study_file
 from .scatter import correlation, draw_scatter
-from .tables import as_text, read_table
+from ..tables import as_text, read_table
 
 MASS, FRICTION = 4.08, 0.8
 PAPER_DOUBT = Doubt(position=0.04, force=0.2 / MASS)
@@ -46,9 +46,14 @@ class ReplicateHeavier(Study):
     def run(self, out: Path, on_progress: OnProgress = ignore_progress) -> list[str]:
         require_integer("samples", self.samples, 1, 10_000)
         require_seed(self.seed)
-        blocks = read_table(self.data, "blocks.csv", [*_PLACE, *_SIZE, "type"], ["set", "tower"])
+        blocks = read_table(
+            study_file(self.data, "blocks.csv"), [*_PLACE, *_SIZE, "type"], ["set", "tower"]
+        )
         trials = read_table(
-            self.data, "which_is_heavier.csv", ["true_ratio", "fell", _PEOPLE], ["tower"], [_PAPER]
+            study_file(self.data, "which_is_heavier.csv"),
+            ["true_ratio", "fell", _PEOPLE],
+            ["tower"],
+            [_PAPER],
         )
         if min(np.min(trials["true_ratio"].to_numpy()), np.min(blocks[_SIZE].to_numpy())) <= 0:
             raise InputError(

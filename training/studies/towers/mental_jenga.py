@@ -11,10 +11,10 @@ from jaxtyping import Int
 from beliefgym.errors import InputError, require_integer, require_seed
 
 from ...outputs import OnProgress, ignore_progress
-from ..study import Study
+from ..study import Study, study_file
 from .piles import Chances, Noise, Piles, fall_chances, read_piles
 from .scatter import Judgments, correlation, draw_scatter
-from .tables import read_table
+from ..tables import read_table
 
 NOISES = [Noise(*levels) for levels in product((0.06, 0.15), (3.0, 4.5), (45.0, 70.0))]
 CONFUSIONS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
@@ -40,7 +40,9 @@ class ReplicateMentalJenga(Study):
         require_integer("samples", self.samples, 1, 10_000)
         require_seed(self.seed)
         judged = read_table(
-            self.data, "brick_judgments.csv", [*_KEYS, "human_p_fall"], optional=["model_p_fall"]
+            study_file(self.data, "brick_judgments.csv"),
+            [*_KEYS, "human_p_fall"],
+            optional=["model_p_fall"],
         )
         piles, rng = read_piles(self.data), np.random.default_rng(self.seed)
         pile, slot = _places(piles, judged, self.data)

@@ -23,7 +23,7 @@ from ....world_models.blocks.intuition import Engine, outcomes
 from ....world_models.trees import take
 from ...outputs import OnProgress, ignore_progress
 from ..study import Study
-from .tables import as_text
+from ..tables import as_text
 
 _BLOCKS_AT_ONCE = 50_000
 _PICTURED = 12

@@ -1,0 +1,111 @@
+"""Reading tables as people save them, and writing names into tables."""
+
+import gzip
+import io
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from beliefgym.errors import InputError
+
+MAX_TABLE_BYTES = 200_000_000
+_SEPARATORS = ",", ";", "\t", None
+"""The last is any run of spaces."""
+_MOST_LINES_ABOVE = 100
+
+
+def read_table(
+    path: Path,
+    numbers: Sequence[str],
+    words: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    skips_gaps: bool = False,
+) -> pd.DataFrame:
+    """The named columns, whatever the separator, the header's case, and the lines above it.
+
+    `optional` are numbers too. A row that lacks a number is refused, unless `skips_gaps`.
+    """
+    *above, rest = _text_of(path).split("\n", _MOST_LINES_ABOVE)
+    line, separator, names = _find_header(path, [*above, rest[:10_000]], [*words, *numbers])
+    numbers = [*numbers, *(name for name in optional if name in names)]
+    wanted = [*words, *numbers]
+    if twice := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:
+        raise InputError(f"{path} has more than one column named {twice[0]}.")
+    try:
+        table = pd.read_csv(
+            io.StringIO("\n".join([*above, rest][line + 1 :])),
+            sep=separator or r"\s+",
+            names=range(len(names)),
+            dtype={names.index(name): str for name in words},
+            index_col=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except ValueError as error:
+        raise InputError(f"{path} is not a table: {str(error).strip()}") from None
+    is_comment = table[0].astype(str).str.startswith("#") if table[0].dtype.kind == "O" else False
+    table = table[[names.index(name) for name in wanted]].set_axis(wanted, axis=1)
+    table = table[table.notna().any(axis=1) & ~np.asarray(is_comment)]
+    if skips_gaps:
+        table = table.dropna(subset=[name for name in wanted if name not in optional])
+    if table.empty:
+        raise InputError(f"{path} has no rows.")
+    return pd.DataFrame(
+        {name: table[name].str.strip() for name in words}
+        | {name: _as_numbers(path, table[name], separator, skips_gaps) for name in numbers}
+    ).reset_index(drop=True)
+
+
+def _text_of(path: Path) -> str:
+    too_large = InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes.")
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise too_large
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            raw = file.read(MAX_TABLE_BYTES + 1)
+        if len(raw) > MAX_TABLE_BYTES:
+            raise too_large
+        return io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 CSV file.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
+        ) from None
+
+
+def _find_header(
+    path: Path, lines: list[str], required: list[str]
+) -> tuple[int, str | None, list[str]]:
+    readings = [
+        (index, separator, [name.strip("#\"' \t").lower() for name in line.split(separator)])
+        for index, line in enumerate(lines)
+        for separator in _SEPARATORS
+    ]
+    best = max(readings, key=lambda reading: len(set(required) & set(reading[2])))
+    if missing := [name for name in required if name not in best[2]]:
+        raise InputError(f"The header of {path} lacks the columns {', '.join(missing)}.")
+    return best
+
+
+def _as_numbers(path: Path, column: pd.Series, separator: str | None, has_gaps: bool) -> pd.Series:
+    written = column
+    if column.dtype.kind not in "iuf":
+        column = column.astype(str).str.strip()
+        # Where commas do not part the columns, they are decimal points.
+        column = column if separator == "," else column.str.replace(",", ".")
+    values = pd.Series(pd.to_numeric(column, errors="coerce"))
+    if (is_bad := ~np.isfinite(values) & (written.notna() | (not has_gaps))).any():
+        bad = written[is_bad].tolist()[0]
+        raise InputError(f"{path} has {bad!r} for {column.name}, which is no number.")
+    return values
+
+
+def as_text(name: str) -> str:
+    """A spreadsheet would run a name that begins like a formula."""
+    is_number = name.lstrip("+-").replace(".", "", 1).isdigit()
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) and not is_number else name

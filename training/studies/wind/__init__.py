@@ -1,0 +1,1 @@
+"""The wind, from the logs of real flights."""

@@ -1,0 +1,83 @@
+"""A flight's log: reading it, and finding when it was in the air."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from scipy.ndimage import binary_opening, find_objects, label
+from scipy.spatial.transform import Rotation
+
+from beliefgym.errors import InputError
+
+from ..tables import read_table
+
+ATTITUDE, VELOCITY, FORCE = ["qw", "qx", "qy", "qz"], ["vx", "vy", "vz"], ["ax", "ay", "az"]
+_STILL, _BRIEF = 0.35, 3
+"""In m/s, and in seconds."""
+_STEADY = 0.004
+"""The spread of tilt, in radians, under which a drone that never moves is not hovering."""
+
+
+class Log(NamedTuple):
+    name: str
+    time: Float[np.ndarray, " rows"]
+    """Seconds, rising."""
+    quaternions: Float[np.ndarray, "rows 4"]
+    """(w, x, y, z)."""
+    velocity: Float[np.ndarray, "rows 3"]
+    force: Float[np.ndarray, "rows 3"]
+    mass: Float[np.ndarray, " rows"] | None
+
+    @classmethod
+    def from_table(cls, name: str, table: pd.DataFrame) -> Self:
+        table = table.drop_duplicates()
+        steps = np.diff(table["time"])
+        if np.sum(steps == 0) > len(steps) / 2:
+            raise InputError(f"In {name}, most rows have the time of the row before.")
+        table = table.sort_values("time", kind="stable")
+        if len(table) < 2:
+            raise InputError(f"{name} has only one row.")
+        mass = table["mass"].ffill().bfill().to_numpy(float) if "mass" in table else None
+        parts = (
+            table[columns].to_numpy(float, copy=True)
+            for columns in ("time", ATTITUDE, VELOCITY, FORCE)
+        )
+        return cls(name, *parts, None if mass is None or np.isnan(mass).all() else mass)  # type: ignore[call-arg]
+
+    @property
+    def attitude(self) -> Rotation:
+        return Rotation.from_quat(self.quaternions, scalar_first=True)
+
+    @property
+    def seconds(self) -> np.ndarray:
+        """Which whole second of the log each row falls in."""
+        return (self.time - self.time[0]).astype(np.int64)
+
+    def is_airborne(self) -> Bool[np.ndarray, " rows"]:
+        """False while it stands still after a descent and before a climb, and for 2 s around."""
+        by_second = pd.DataFrame(self.velocity).groupby(self.seconds).mean()
+        seconds, velocity = by_second.index.to_numpy(), by_second.to_numpy()
+        is_still = np.linalg.norm(velocity, axis=1) < _STILL
+        if is_still.all():
+            tilt = self.attitude.apply([0.0, 0.0, 1.0]).std(0).max()
+            return np.full(len(self.time), tilt > _STEADY)
+        # A drone that is knocked or lifted on the ground moves too, but not for long.
+        is_still |= ~binary_opening(~is_still, np.ones(_BRIEF), border_value=0) & (
+            len(seconds) > 20
+        )
+        # Nor could drag rival the thrust, as gravity does when it lies on its side.
+        is_airborne = np.linalg.norm(self.force[:, :2], axis=1) < np.maximum(self.force[:, 2], 6)
+        for (stretch,) in find_objects(label(is_still)[0]):  # type: ignore[index]
+            before = velocity[max(stretch.start - 3, 0) : stretch.start, 2]
+            after = velocity[stretch.stop : stretch.stop + 3, 2]
+            if all(not len(rise) or rise.mean() > 0.15 for rise in (-before, after)):
+                ends = seconds[stretch.start] - 2, seconds[stretch.stop - 1] + 3
+                is_airborne[slice(*np.searchsorted(self.time, self.time[0] + ends))] = False
+        return is_airborne
+
+
+def read_log(path: Path) -> Log:
+    columns = ["time", *ATTITUDE, *VELOCITY, *FORCE]
+    return Log.from_table(str(path), read_table(path, columns, optional=["mass"], skips_gaps=True))
