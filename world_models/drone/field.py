@@ -16,6 +16,8 @@ HALF_WIDTH, CEILING = 6.0, 3.0
 """Of the zone, in metres."""
 PAD = np.array([0.0, 0.0, 1.2], np.float32)
 """Where a flight begins, already hovering."""
+_UNROLLED = 8
+"""So few obstacles are quicker written out one by one. More would be slow to compile."""
 _CLEAR_OF_PAD, _NARROWEST_GAP = 1.6, 0.7
 
 
@@ -39,7 +41,10 @@ class Obstacles(Struct):
     def clearance(self, position: Triple) -> Array:
         """To the nearest obstacle, the ground or the edge of the zone."""
         sides = HALF_WIDTH - jnp.maximum(jnp.abs(position.x), jnp.abs(position.y))
-        each = (take(self, index).distances(position) for index in range(len(self.sizes)))
+        if len(self.sizes) > _UNROLLED:
+            each = [self.distances(Triple(*(part[..., None] for part in position))).min(-1)]
+        else:
+            each = [take(self, index).distances(position) for index in range(len(self.sizes))]
         return reduce(jnp.minimum, [position.z, CEILING - position.z, sides, *each])
 
     def nearest(self, position: Triple, count: int) -> Self:
