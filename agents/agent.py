@@ -107,11 +107,12 @@ def make_agent(
     seed: int | None = None,
     budget: int | None = None,
     weights: str | os.PathLike[str] | None = None,
+    network: str | None = None,
 ) -> Agent:
     """An agent for a single beliefgym environment. It is not told of the environment's shift.
 
     `budget` sets the effort of `bayes`, `hybrid` and `point`. `weights` is a file or a training
-    run for `amortized` and `hybrid`.
+    run for `amortized`, `hybrid` and `ppo`, and `network` is what that run was given, if anything.
     """
     world_env = getattr(env, "unwrapped", None)
     if not isinstance(world_env, WorldEnv):
@@ -119,5 +120,6 @@ def make_agent(
             f"make_agent needs one environment from gymnasium.make('beliefgym/...'), not {env!r}. "
             "For many at once, map make_policy's functions with jax.vmap."
         )
-    policy = make_policy(name, world_env.world.name, world_env.nominal_task, budget, weights)
+    world, task = world_env.world.name, world_env.nominal_task
+    policy = make_policy(name, world, task, budget, weights, network)
     return Agent(policy, seed, world_env if policy.sees_hidden else None)

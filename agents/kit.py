@@ -1,25 +1,29 @@
 """What a world supplies so that all the agents can be built for it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 from flax import nnx
 
 from beliefgym.errors import InputError, require_choice, require_integer
-from beliefgym.registry import World, find_world
+from beliefgym.registry import World, find_world, load_users
 
 from ..envs.task import Task
 from ..world_models.inference import Updater
 from .network import BeliefNetwork
 from .planner import Planner, RandomPlanner
 from .policy import Policy
+from .ppo import LearntPolicy, PolicyNetwork, PpoPlan
 from .updaters import Amortized, Narrowable, Oracle
-from .weights import load_weights, weights_file
+from .weights import Network, load_weights, read_record, trained_agent, weights_file
 
 BUDGETED_AGENTS = ("bayes", "hybrid", "point")
 NETWORK_AGENTS = ("amortized", "hybrid")
+TRAINED_AGENTS = (*NETWORK_AGENTS, "ppo")
 MAX_BUDGET = 1_000_000
 
 
@@ -42,6 +46,8 @@ class TrainingPlan:
     planner_samples: int = 4
     """Fewer than at test time: cheaper, and the behaviour is more varied."""
     held_out_episodes: int = 128
+    warm_up: int = 50
+    """The gradient steps over which the learning rate rises."""
 
     @property
     def batches_a_round(self) -> int:
@@ -53,6 +59,13 @@ class AgentKit:
 
     shipped_weights: ClassVar[Path | None] = None
     training: ClassVar[TrainingPlan] = TrainingPlan(rounds=200)
+    ppo: ClassVar[PpoPlan] = PpoPlan()
+    budgets: ClassVar[tuple[int, ...]] = ()
+    """What `bench --full` sweeps."""
+    reference_budget: ClassVar[int | None] = None
+    """That of the `bayes` which stands in for the true posterior. None, if its default is exact."""
+    sweeps_training: ClassVar[bool] = False
+    """Whether `bench --full` trains at several lengths, which takes eight times the usual run."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -79,22 +92,33 @@ class AgentKit:
         raise NotImplementedError
 
 
+def make_kit(world: World, task: Task, network: str | None = None) -> AgentKit:
+    """`network` is the import string of a function that stands in for the kit's own."""
+    kit: AgentKit = world.load("kit")(task)
+    if network is not None:
+        kit.network = partial(load_users("network", network), task)  # type: ignore[method-assign]
+    return kit
+
+
 def make_policy(
     agent: str,
     world: str,
     task: Task,
     budget: int | None = None,
     weights: str | os.PathLike[str] | None = None,
+    network: str | None = None,
 ) -> Policy:
     """An agent as pure functions, for a world's unshifted task.
 
     `weights` is a file or a training run; without it a network gets the world's shipped weights.
+    `network` is what `train` was given, if the weights are for a network of your own.
     """
     entry = find_world(world)
     require_choice(f"agent for {world}", agent, entry.agents)
     for option, value, users in (
         ("a budget", budget, BUDGETED_AGENTS),
-        ("weights", weights, NETWORK_AGENTS),
+        ("weights", weights, TRAINED_AGENTS),
+        ("a network", network, NETWORK_AGENTS),
     ):
         if value is not None and agent not in users:
             raise InputError(f"Only {', '.join(users)} can be given {option}, and not {agent}.")
@@ -103,29 +127,39 @@ def make_policy(
     if agent == "random":
         return Policy(task, None, RandomPlanner(0, task))
 
-    kit: AgentKit = entry.load("kit")(task)
+    def trained(make: Callable[[nnx.Rngs], Network]) -> Network:
+        path = find_weights(entry, agent, weights)
+        own = read_record(path)["training"].get("network")
+        if own != network:
+            wanted = f"--network {own}" if own else "no --network"
+            raise InputError(f"The weights in {path} need {wanted}.")
+        blank = nnx.eval_shape(lambda: make(nnx.Rngs(0)))
+        return load_weights(path, blank, entry.gym_id, task.settings)
+
+    if agent == "ppo":
+        return Policy(task, None, LearntPolicy(0, task, trained(partial(PolicyNetwork, task))))
+    kit = make_kit(entry, task, network)
     updaters = {
         "oracle": Oracle,
         "bayes": lambda: Narrowable(kit.bayes(budget), task.model, is_point=False),
         "point": lambda: Narrowable(kit.bayes(budget), task.model, is_point=True),
-        "amortized": lambda: Amortized(_trained_network(entry, kit, weights)),
-        "hybrid": lambda: kit.hybrid(_trained_network(entry, kit, weights), budget),
+        "amortized": lambda: Amortized(trained(kit.network)),
+        "hybrid": lambda: kit.hybrid(trained(kit.network), budget),
     }
     if agent not in updaters:
         return kit.own_agent(agent)
     return Policy(task, updaters[agent](), kit.planner())
 
 
-def find_weights(world: World, weights: str | os.PathLike[str] | None) -> Path:
+def find_weights(world: World, agent: str, weights: str | os.PathLike[str] | None) -> Path:
     """The weights file that was asked for, or else the shipped one."""
-    path = world.load("kit").shipped_weights if weights is None else weights_file(Path(weights))
-    if path is None:
-        raise InputError(f"No weights ship for {world.name}. Make some with `beliefgym train`.")
+    wanted = "ppo" if agent == "ppo" else "amortized"
+    shipped = None if agent == "ppo" else world.load("kit").shipped_weights
+    if (path := shipped if weights is None else weights_file(Path(weights))) is None:
+        raise InputError(
+            f"No weights ship for {agent} in {world.name}. Make some with "
+            f"`beliefgym train {world.name} --agent {agent}`, and give them as --weights."
+        )
+    if (found := trained_agent(read_record(path))) != wanted:
+        raise InputError(f"{path} holds weights for {found}, not for {agent}.")
     return path
-
-
-def _trained_network(
-    world: World, kit: AgentKit, weights: str | os.PathLike[str] | None
-) -> BeliefNetwork:
-    blank = nnx.eval_shape(lambda: kit.network(nnx.Rngs(0)))
-    return load_weights(find_weights(world, weights), blank, world.gym_id, kit.task.settings)

@@ -1,8 +1,9 @@
 """A network's weights on disk: safetensors, with a record of what they were trained for."""
 
 import json
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from safetensors.numpy import save
 
 from beliefgym import InputError, __version__
 
-from .network import BeliefNetwork
+Network = TypeVar("Network", bound=nnx.Module)
 
 FORMAT = 1
 FILE_NAME = "weights.safetensors"
@@ -22,7 +23,7 @@ _RECORD_KEY = "beliefgym"
 
 def save_weights(
     path: Path,
-    network: BeliefNetwork,
+    network: nnx.Module,
     world: str,
     settings: dict[str, Any],
     training: dict[str, Any],
@@ -36,9 +37,22 @@ def save_weights(
         "training": training,
     }
     arrays = {name: np.ascontiguousarray(leaf) for name, leaf in _named(network).items()}
+    write_whole(path, save(arrays, {_RECORD_KEY: json.dumps(record)}))
+
+
+def write_whole(path: Path, content: bytes | memoryview) -> None:
+    """Whatever goes wrong, the file is either as it was or complete."""
     unfinished = path.with_name(path.name + ".partial")
-    unfinished.write_bytes(save(arrays, {_RECORD_KEY: json.dumps(record)}))
-    unfinished.replace(path)
+    try:
+        with unfinished.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. It is as it was.") from None
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def weights_file(path: Path) -> Path:
@@ -52,15 +66,22 @@ def read_record(path: Path) -> dict[str, Any]:
         with safe_open(path, "numpy") as file:
             record = json.loads((file.metadata() or {})[_RECORD_KEY])
         is_newer = record["format"] > FORMAT
+        if not is_newer:
+            _ = record["world"], record["settings"].keys(), record["training"].keys()
     except FileNotFoundError:
         raise InputError(f"There is no weights file {path}.") from None
     except (SafetensorError, OSError):
         raise InputError(f"{path} is cut off, or is not a safetensors file.") from None
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} holds tensors, but not weights that beliefgym wrote.") from None
     if is_newer:
         raise InputError(f"{path} has format {record['format']}. It needs a newer beliefgym.")
     return record
+
+
+def trained_agent(record: dict[str, Any]) -> str:
+    """`ppo`, or `amortized` for the network that it shares with `hybrid`."""
+    return record["training"].get("agent", "amortized")
 
 
 def differences(recorded: dict[str, Any], wanted: dict[str, Any]) -> str:
@@ -72,9 +93,7 @@ def differences(recorded: dict[str, Any], wanted: dict[str, Any]) -> str:
     )
 
 
-def load_weights(
-    path: Path, blank: BeliefNetwork, world: str, settings: dict[str, Any]
-) -> BeliefNetwork:
+def load_weights(path: Path, blank: Network, world: str, settings: dict[str, Any]) -> Network:
     """A network shaped like `blank`, which may be abstract, with the file's weights."""
     record = read_record(path)
     if record["world"] != world:
@@ -96,6 +115,6 @@ def load_weights(
     return nnx.merge(definition, jax.tree.unflatten(jax.tree.structure(state), leaves))
 
 
-def _named(network: BeliefNetwork) -> dict[str, Any]:
+def _named(network: nnx.Module) -> dict[str, Any]:
     leaves = jax.tree.leaves_with_path(nnx.to_pure_dict(nnx.state(network)))
     return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}

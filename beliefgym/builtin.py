@@ -88,6 +88,7 @@ TOWER = World(
         "lighting": "the lamp is dimmer, and on the other side",
         "masses": "red blocks are eight times as heavy as the rest",
     },
+    episodes=16,
     quick_episodes=4,
     infer={"tower": "beliefgym.training.studies.towers.scenes:InferTower"},
     replicate={
@@ -112,6 +113,7 @@ JENGA = World(
         "biased-force": "the force sensor reads 0.4 N too high",
     },
     agents=(*AGENTS, "rule-of-thumb", "no-probe"),
+    episodes=6,
     quick_episodes=4,
 )
 

@@ -18,6 +18,7 @@ AGENTS = {
     "hybrid": "the network proposes, the model weighs and refines",
     "point": "only the most probable state of bayes",
     "oracle": "the true hidden state: the ceiling",
+    "ppo": "a recurrent policy with no model and no belief; it must be trained first",
     "random": "random actions: the floor",
 }
 
@@ -40,8 +41,9 @@ class World:
     shifts: Mapping[str, str] = field(default_factory=dict)
     """What each shift other than `none` does. `bench --quick` runs the first."""
     agents: tuple[str, ...] = tuple(AGENTS)
+    episodes: int = 32
+    """How many `bench` plays for each agent and shift. Fewer where an episode is costly."""
     quick_episodes: int = 16
-    """How many `bench --quick` plays. Fewer where an episode is costly."""
     painter: str | None = None
     """The `Painter` subclass that draws the true world."""
     viewer: str | None = None
@@ -102,6 +104,21 @@ def worlds() -> tuple[World, ...]:
 
 
 def find_world(name: str) -> World:
+    """By its name; or by `module:NAME`, for a `World` of your own, which is then registered."""
     register_installed()
+    if isinstance(name, str) and ":" in name:
+        if not isinstance(world := load_users("world", name), World):
+            raise InputError(f"{name} is not a beliefgym.World.")
+        if _worlds.get(world.name) != world:
+            register(world)
+        return world
     require_choice("world", name, _worlds)
     return _worlds[name]
+
+
+def load_users(kind: str, target: str) -> Any:
+    """Import what a user has named as `module:name`."""
+    try:
+        return resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the {kind} {target}: {error}.") from None

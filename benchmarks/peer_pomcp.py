@@ -24,7 +24,7 @@ import pomdp_py
 
 from beliefgym.agents import make_agent
 from beliefgym.envs.campus.grounds import campus_in
-from beliefgym.training.statistics import estimate
+from beliefgym.training.bench.statistics import estimate
 from beliefgym.world_models.campus.layout import EAST, EAT, NORTH, OFFSETS, SOUTH, WEST, Campus
 from beliefgym.world_models.campus.trucks import rumour_chances
 

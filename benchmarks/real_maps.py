@@ -22,7 +22,7 @@ from beliefgym.agents import make_policy
 from beliefgym.agents.slam_room.recorded import map_log
 from beliefgym.envs import make_task
 from beliefgym.envs.planar.scans import ScanLog
-from beliefgym.training.trials import Contestant
+from beliefgym.training.bench.trials import Contestant
 from beliefgym.world_models.planar.geometry import Pose
 from beliefgym.world_models.trees import take
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from tyro.conf import FlagCreatePairsOff, Positional, arg
 
-from beliefgym import worlds
+from beliefgym import InputError, find_world, worlds
 from beliefgym.registry import AGENTS
 
 from .console import console, dated_folder, print_results, progress_bar, start_jax
@@ -18,72 +18,136 @@ class Bench:
     """All of them, if none is named."""
     quick: FlagCreatePairsOff[bool] = False
     """A few episodes, with no shift and with each world's first."""
+    full: FlagCreatePairsOff[bool] = False
+    """Also sweep budgets and severities, and train ppo and more networks. It takes hours."""
     agents: tuple[str, ...] = ()
-    """All of them, if none is named."""
+    """All that need no training first, if none is named. Your own is module:Class."""
     shifts: tuple[str, ...] = ()
-    """All of them, if none is named. `none` is the unshifted world."""
+    """All of them, if none is named. `none` is the unshifted world, and NAME:0.5 is milder."""
     budgets: tuple[int, ...] = ()
     """Also run bayes, hybrid and point with these budgets, such as numbers of particles."""
     episodes: int | None = None
-    """For each agent and shift. 32 unless --quick."""
-    weights: Path | None = None
-    """A training run or weights file, in place of the shipped network."""
+    """For each agent and shift. The world's own number, if none is given."""
+    weights: tuple[Path, ...] = ()
+    """Training runs. One network takes the shipped one's place, and several run beside it."""
+    network: str | None = None
+    """module:function, if the weights are for a network of your own."""
     seed: int = 0
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers then run the jobs."""
     out: Path | None = None
-    """A new folder under runs/, if none is given."""
+    """A new folder under runs/, if none is given. A run that was stopped there goes on."""
 
     def run(self, options: dict[str, Any]) -> None:
         with progress_bar() as on_progress:
             start_jax()
             from ..training.bench import BenchPlan, run_bench
-            from ..training.outputs import output_folder
-            from ..training.report import RESULT_FILES, write_results
+            from ..training.bench.ledger import LEDGER_FILE
+            from ..training.bench.report import write_results
+            from ..training.bench.results import TABLE_FILE
+            from ..training.outputs import output_folder, require_unused
 
-            plan = BenchPlan(
-                _split(self.worlds),
-                _split(self.agents),
-                _split(self.shifts),
-                self.budgets,
-                self.quick,
-                self.episodes,
-                self.seed,
-                self.weights,
-                options,
-            )
-            with output_folder(self.out or dated_folder("bench"), RESULT_FILES) as out:
-                results = run_bench(plan, on_progress)
-                write_results(results, plan, out)
-        print_results(results.table)
-        console().print(f"Wrote {' and '.join(str(out / name) for name in RESULT_FILES)}")
+            asked = {name: value for name, value in vars(self).items() if name in vars(BenchPlan())}
+            names = {name: _split(asked[name]) for name in ("worlds", "agents", "shifts")}
+            plan = BenchPlan(**asked | names, options=options)
+            with output_folder(self.out or dated_folder("bench"), [TABLE_FILE]) as out:
+                if not (out / LEDGER_FILE).exists():
+                    require_unused(out, ["report.html", "results.json"])
+                try:
+                    results = run_bench(plan, out, self.scheduler, on_progress)
+                except KeyboardInterrupt:
+                    raise KeyboardInterrupt(f"; add --out {out} to go on from here") from None
+                write_results(results, out)
+        _show(results, out)
+
+
+@dataclass(frozen=True)
+class Report:
+    runs: Annotated[Positional[tuple[Path, ...]], arg(metavar="FOLDER ...")]
+    """What bench wrote. Runs that agree are merged, and those that differ stand side by side."""
+    out: Path | None = None
+    """A new folder under runs/, if none is given."""
+
+    def run(self, options: dict[str, Any]) -> None:
+        from ..training.bench.report import RESULT_FILES, write_results
+        from ..training.bench.results import merge
+        from ..training.outputs import output_folder
+
+        if not self.runs:
+            raise InputError("Name at least one folder that bench wrote.")
+        results = merge(self.runs)
+        with output_folder(self.out or dated_folder("report"), RESULT_FILES) as out:
+            write_results(results, out)
+        _show(results, out)
+
+
+def _show(results: Any, out: Path) -> None:
+    print_results(results.table)
+    console().print(f"Wrote {out / 'results.csv'} and {out / 'report.html'}")
 
 
 @dataclass(frozen=True)
 class Train:
     world: Positional[str]
     agent: str = "amortized"
-    """amortized or hybrid: the two use the same network."""
+    """ppo; or amortized or hybrid, which use the same network."""
     rounds: int | None = None
-    """How many rounds of simulating and learning. The world's own number, if none is given."""
+    """Of simulating and learning; by default the world's own number. More extends a finished run."""
+    shifts: tuple[str, ...] = ()
+    """Shift the network's episodes at random by these."""
+    network: str | None = None
+    """module:function, which makes a network of your own from the task and nnx.Rngs."""
     seed: int = 0
     out: Path | None = None
-    """The run's folder: runs/train-WORLD, if none is given."""
+    """The run's folder: runs/train-WORLD, or runs/ppo-WORLD, if none is given."""
 
     def run(self, options: dict[str, Any]) -> None:
-        out = self.out or Path("runs", f"train-{self.world}")
+        kind, name = "ppo" if self.agent == "ppo" else "train", find_world(self.world).name
+        out = self.out or Path("runs", f"{kind}-{name}")
         with progress_bar() as on_progress:
             start_jax()
             from ..training.train import train
 
-            record = train(
-                self.world, out, self.agent, options, self.seed, self.rounds, on_progress
-            )
+            how = self.seed, self.rounds, _split(self.shifts), self.network
+            record = train(self.world, out, self.agent, options, *how, on_progress)
+        score = "return" if self.agent == "ppo" else "log_density"
         console().print(
-            f"Held-out log-density {record['held_out_log_density']:.2f} after "
+            f"Best held-out {score.replace('_', '-')} {record[f'held_out_{score}']:.2f} in "
             f"{record['simulated_steps']:,} simulated steps and "
             f"{record['seconds'] / 60:.1f} minutes; "
             f"it {'has' if record['levelled_off'] else 'has not'} levelled off.\n"
-            f"Use it with --weights {out}"
+            f"Use it with --weights {out}{f' --network {self.network}' if self.network else ''}"
         )
+
+
+@dataclass(frozen=True)
+class Simulate:
+    world: Positional[str]
+    episodes: int = 1000
+    steps: int | None = None
+    """After the first observation. Whole episodes, if none is given."""
+    agent: str = "random"
+    """Who acts."""
+    shift: str = "none"
+    seed: int = 0
+    out: Path | None = None
+    """A new .npz file under runs/, if none is given."""
+
+    def run(self, options: dict[str, Any]) -> None:
+        with progress_bar() as on_progress:
+            start_jax()
+            from ..training.export import simulate, write_archive
+            from ..training.outputs import output_folder
+
+            out = self.out or dated_folder("simulate") / "pairs.npz"
+            if out.suffix != ".npz":
+                raise InputError(f"--out must be a file whose name ends in .npz, not {out}.")
+            with output_folder(out.parent, [out.name]):
+                how = self.steps, self.agent, self.shift, self.seed, options
+                arrays = simulate(self.world, self.episodes, *how, on_progress)
+                write_archive(out, arrays)
+        console().print(*(f"{name} {array.shape}" for name, array in arrays.items()), sep="\n")
+        console().print(f"Wrote {out}")
 
 
 @dataclass(frozen=True)
@@ -94,6 +158,8 @@ class Play:
     shift: str = "none"
     weights: Path | None = None
     """A training run or weights file, in place of the shipped network."""
+    network: str | None = None
+    """module:function, if the weights are for a network of your own."""
     record: Path | None = None
     """Save one episode as a .gif, .webp or animated .png. An agent's needs no display."""
     steps: int | None = None

@@ -69,7 +69,7 @@ def print_results(results: "DataFrame") -> None:
     from rich import box
     from rich.table import Table
 
-    from ..training.summary import HEADLINES, summarise
+    from ..training.bench.summary import HEADLINES, summarise
 
     for section in summarise(results):
         title = f"{section.world}, shift {section.shift}"

@@ -8,7 +8,9 @@ from beliefgym.errors import require_choice
 
 _COMMANDS = {
     "bench": "Compare agents, and write results.csv and report.html.",
-    "train": "Train a world's network on its own simulations, or resume a run.",
+    "report": "Merge or compare the results of several benchmarks.",
+    "train": "Train a world's network on its own simulations, or ppo; or resume a run.",
+    "simulate": "Write pairs of hidden states and observations, for other tools.",
     "play": "Play a world, or watch an agent, with the belief drawn beside the truth.",
     "infer": "Run a world's model on your own recordings.",
     "replicate": "Run a published study, and put our figures beside the paper's.",
@@ -22,8 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, OSError) as error:
         print(f"beliefgym: {error}", file=sys.stderr)
         sys.exit(2)
-    except KeyboardInterrupt:
-        print("beliefgym: interrupted", file=sys.stderr)
+    except KeyboardInterrupt as advice:
+        print(f"beliefgym: interrupted{advice}", file=sys.stderr)
         sys.exit(130)
 
 

@@ -1,17 +1,21 @@
 """From arguments to a command. A world or a study that is named brings its own options."""
 
 import dataclasses
+import sys
+from itertools import takewhile
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import tyro
 
-from beliefgym import worlds
+from beliefgym import find_world, worlds
 from beliefgym.errors import require_choice
 
-from .commands import Bench, List, Play, RunStudy, Train
+from .commands import Bench, List, Play, Report, RunStudy, Simulate, Train
 
-_COMMANDS: dict[str, Any] = {"bench": Bench, "train": Train, "play": Play, "list": List}
+_COMMANDS: dict[str, Any] = {
+    command.__name__.lower(): command for command in (Bench, Report, Train, Simulate, Play, List)
+}
 _STUDY_ARGUMENTS = {"infer": "FILE...", "replicate": "--data DIR"}
 
 
@@ -19,10 +23,15 @@ def run_command(name: str, summary: str, arguments: list[str]) -> None:
     if name in _STUDY_ARGUMENTS:
         _run_study(name, summary, arguments)
         return
+    # As with `python -m`, the user's own modules are found where the command is run.
+    if any(":" in word for word in arguments) and "" not in sys.path:
+        sys.path.append("")
     # The value of an option, as in `--out localize`, names no world.
     before = ["", *arguments]
     words = {word for word, last in zip(arguments, before, strict=False) if last != "--out"}
+    leading = takewhile(lambda word: not word.startswith("-"), arguments)
     named = [world for world in worlds() if world.name in words]
+    named = [] if name == "report" else named + [find_world(w) for w in leading if ":" in w]
     if len(named) == 1:
         command, options = _parse(
             name, summary, _COMMANDS[name], named[0].load("options"), arguments

@@ -30,6 +30,7 @@ class PlayPlan:
     shift: str = "none"
     seed: int = 0
     weights: Path | None = None
+    network: str | None = None
     record: Path | None = None
     """Recording stops at the end of the first episode."""
     steps: int | None = None
@@ -61,7 +62,7 @@ class _Game:
         env = WorldEnv(plan.world, plan.shift, **options)
         self.viewer: Viewer = viewer_class(env.painter, env.nominal_task)
         self.recording = Recording(plan.record, self.viewer.steps_a_second) if plan.record else None
-        agent = make_agent(plan.agent or "bayes", env, plan.seed, weights=plan.weights)
+        agent = make_agent(plan.agent or "bayes", env, plan.seed, None, plan.weights, plan.network)
         self.session = Session(env, agent, self.viewer)
         self.scene: Scene | None = None
         self.picture = pygame.Surface(self.viewer.window_size)

@@ -11,6 +11,7 @@ from beliefgym.errors import InputError, require_choice
 from beliefgym.registry import find_world
 
 from .episode import Episode
+from .shifts import apply_shift, parse_shift
 from .task import make_task
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 10}
@@ -34,13 +35,13 @@ class Adapter(CachesLeftOut):
         self, world: str, shift: str, render_mode: str | None, options: dict[str, Any]
     ) -> None:
         self.world = find_world(world)
-        require_choice(f"shift of {world}", shift, self.world.shift_names)
+        parse_shift(self.world, shift)
         if render_mode is not None:
             require_choice("render_mode", render_mode, RENDER_METADATA["render_modes"])
         self.render_mode = render_mode
         self.nominal_task = make_task(world, **options)
         """The world as agents believe it to be."""
-        self.task = self.nominal_task if shift == "none" else self.nominal_task.shifted(shift)
+        self.task = apply_shift(self.world, self.nominal_task, shift)
         """The true world."""
         self._running: Any = None
 

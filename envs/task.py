@@ -11,6 +11,7 @@ from beliefgym.registry import find_world
 
 from ..world_models import Evidence, Struct, WorldModel, static
 from ..world_models.model import State
+from .shifts import apply_shift, parse_shift
 
 Observation = Any
 """An array, or a flat dictionary of arrays."""
@@ -65,6 +66,7 @@ class Task(Struct):
         """This task in a true world that departs from the model. Agents keep the unshifted task.
 
         Change only numbers, not shapes or static fields, so that all shifts share compiled code.
+        A milder shift is then the numbers in between.
         """
         raise NotImplementedError
 
@@ -77,10 +79,9 @@ class Task(Struct):
 def make_task(world: str, shift: str = "none", **options: Any) -> Task:
     """A registered world as pure functions. Options are those of `gymnasium.make`."""
     entry = find_world(world)
-    require_choice(f"shift of {world}", shift, entry.shift_names)
+    parse_shift(entry, shift)
     options_class = entry.load("options")
     for name in options:
         known = [field.name for field in dataclasses.fields(options_class)]
         require_choice(f"option of {world}", name, known)
-    task = entry.load("task")(options_class(**options))
-    return task if shift == "none" else task.shifted(shift)
+    return apply_shift(entry, entry.load("task")(options_class(**options)), shift)

@@ -4,6 +4,7 @@ from pathlib import Path
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+import diagnosis
 import jax
 import pytest
 import toys
@@ -14,7 +15,7 @@ import beliefgym
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-for toy in toys.WORLDS:
+for toy in (*toys.WORLDS, diagnosis.WORLD):
     beliefgym.register(toy)
 
 

@@ -1,6 +1,7 @@
 """Each command on a tiny budget, and what it wrote."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -83,11 +84,11 @@ def test_bench_writes_a_table_and_a_report_and_never_overwrites(tmp_path, capsys
     assert ((table["low"] <= table["mean"]) & (table["mean"] <= table["high"])).all()
     metrics = table.groupby("agent")["metric"].agg(set)
     assert {"return", "ms_per_step"} <= metrics["random"]
-    assert metrics["bayes"] - metrics["random"] == {"energy_score", "log_score", "coverage90"}
+    assert metrics["bayes"] - metrics["random"] >= {"energy_score", "log_score", "coverage90"}
     report = (tmp_path / "a[b]" / "report.html").read_text("utf-8")
     assert "&lt;without&gt;" in report
     assert "horizon" in report
-    assert "http" not in report
+    assert not re.search(r"https?:|<script|<link", report)
 
     with pytest.raises(SystemExit):
         main(command)
@@ -135,6 +136,13 @@ def test_a_network_trained_for_a_map_runs_on_that_map():
         ("bench localize --shifts fog", "Unknown shift 'fog'"),
         ("bench localize --episodes 0", "episodes must be"),
         ("bench localize --seed -1", "seed must be"),
+        ("bench localize --shifts slip:2", "severity of the shift slip"),
+        ("bench slam-room --shifts corridors:0.5", "all or nothing"),
+        ("bench localize --agents nowhere:Agent", "Cannot import the agent nowhere:Agent"),
+        ("bench tiger --agents ppo", "No weights ship for ppo"),
+        ("bench tiger --quick --full", "cannot also be quick"),
+        ("report gone", "gone lacks results.csv"),
+        ("simulate tiger --out a.csv", ".npz"),
         ("train localize --agent bayes", "agent to train"),
         ("play localize --agent bayes --record a.avi", "'.avi'"),
         ("play tiger", "has no viewer"),

@@ -15,17 +15,19 @@ from gymnasium.vector.utils import iterate
 import beliefgym
 from beliefgym import InputError
 from beliefgym.agents import make_agent
-from beliefgym.agents.kit import NETWORK_AGENTS
+from beliefgym.agents.kit import TRAINED_AGENTS
 from beliefgym.envs.spaces import bounds
 
 
 def is_cheap(world):
-    """The worlds of blocks take a minute or more to compile."""
+    """The drone and the worlds of blocks take a minute or more to compile."""
     return world.quick_episodes >= 16
 
 
 def with_marks(world):
-    return pytest.param(world, marks=[] if is_cheap(world) else pytest.mark.slow, id=world.name)
+    """One worker runs all of a world's tests, so that the world is traced once."""
+    marks = [pytest.mark.xdist_group(world.name), *([] if is_cheap(world) else [pytest.mark.slow])]
+    return pytest.param(world, marks=marks, id=world.name)
 
 
 @pytest.fixture(params=[with_marks(world) for world in beliefgym.worlds()])
@@ -35,7 +37,8 @@ def world(request):
 
 def runnable_agents(world):
     has_weights = world.load("kit").shipped_weights is not None
-    return [agent for agent in world.agents if has_weights or agent not in NETWORK_AGENTS]
+    untrained = {"ppo"} if has_weights else set(TRAINED_AGENTS)
+    return [agent for agent in world.agents if agent not in untrained]
 
 
 def wander(env, steps, seed=None):

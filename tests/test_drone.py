@@ -24,6 +24,8 @@ from beliefgym.world_models.drone.vehicle import Vehicle
 from beliefgym.world_models.inference.particles import equally_weighted
 from beliefgym.world_models.trees import repeat
 
+pytestmark = pytest.mark.xdist_group("drone")
+
 WORLD = "beliefgym/Drone-v0"
 
 
@@ -58,7 +60,9 @@ def test_a_vehicle_is_read_from_a_file_and_bad_ones_are_refused(tmp_path, ending
 
 
 def test_the_default_drag_is_a_real_crazyflies(data):
-    rows = pd.concat(map(pd.read_csv, (data / "drone-nanobench").glob("*.csv.gz"))).query("pz > 0.4")
+    rows = pd.concat(map(pd.read_csv, (data / "drone-nanobench").glob("*.csv.gz"))).query(
+        "pz > 0.4"
+    )
     attitude = Rotation.from_quat(np.array(rows[["qx", "qy", "qz", "qw"]]))
     in_body = attitude.inv().apply(np.array(rows[["vx", "vy", "vz"]]))
     for axis, speeds in zip("xy", in_body.T, strict=False):
@@ -72,7 +76,9 @@ def test_sensor_noise_reaches_the_agent_and_matches_the_density():
     observation, _ = envs.reset(seed=0)
     task, drones = envs.task, envs.hidden_state
     model, (inertial, rays) = task.model, task.model.sensors
-    clean = [np.asarray(jax.vmap(sensor.expected, (None, 0))(model, drones)) for sensor in model.sensors]
+    clean = [
+        np.asarray(jax.vmap(sensor.expected, (None, 0))(model, drones)) for sensor in model.sensors
+    ]
     has_fix = observation["has_fix"] == 1
     assert has_fix.mean() == pytest.approx(2 / 3, abs=0.04)
     assert not observation["fix"][~has_fix].any()
@@ -89,7 +95,9 @@ def test_sensor_noise_reaches_the_agent_and_matches_the_density():
 
     evidence = jax.vmap(task.evidence)(observation, np.zeros((2048, 4)))
     weigh = jax.jit(jax.vmap(model.log_likelihood))
-    assert np.mean(weigh(drones, evidence) > weigh(jax.tree.map(np.flipud, drones), evidence)) > 0.99
+    assert (
+        np.mean(weigh(drones, evidence) > weigh(jax.tree.map(np.flipud, drones), evidence)) > 0.99
+    )
 
 
 @pytest.mark.slow

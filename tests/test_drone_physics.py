@@ -98,7 +98,9 @@ def test_a_manoeuvre_follows_an_accurate_integration_of_the_equations():
     windy = CALM._replace(wind=Triple(*wind))
     body = fly(v, body_of((1, 0, 0), speed=hover), 2 * shares - 1, 0.4, windy)
     np.testing.assert_allclose(body.position.array, wanted[:3], atol=3e-3)
-    np.testing.assert_allclose(rotation_of(body.attitude).as_matrix().ravel(), wanted[3:12], atol=1e-2)
+    np.testing.assert_allclose(
+        rotation_of(body.attitude).as_matrix().ravel(), wanted[3:12], atol=1e-2
+    )
 
 
 @pytest.mark.parametrize("lag", [1e-6, 1e-3, 0.02, 0.072, 0.2])
@@ -129,7 +131,9 @@ def test_drag_opposes_motion_and_turns_with_the_body(airspeed, turn, yaw, speed)
 def test_rotations_are_scipys(turn, vector, step):
     rotation, step = Rotation.from_rotvec(turn), step / 8
     attitude = attitude_of(rotation)
-    np.testing.assert_allclose([*attitude.to_world(Triple(*vector))], rotation.apply(vector), atol=1e-9)
+    np.testing.assert_allclose(
+        [*attitude.to_world(Triple(*vector))], rotation.apply(vector), atol=1e-9
+    )
     further = attitude.turned(Triple(*step))
     wanted = rotation * Rotation.from_quat([*step / 2, 1])
     assert (rotation_of(further) * wanted.inv()).magnitude() < 1e-5

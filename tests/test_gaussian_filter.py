@@ -139,7 +139,9 @@ def test_an_impossible_reading_is_reported_and_ignored():
 
 def test_the_sampler_has_the_stated_noises_and_jumps():
     keys = jax.random.split(KEY, 40_000)
-    later = np.asarray(jax.vmap(Cart().sample_transition, (0, None, None))(keys, jnp.zeros(3), True))
+    later = np.asarray(
+        jax.vmap(Cart().sample_transition, (0, None, None))(keys, jnp.zeros(3), True)
+    )
     assert np.mean(np.abs(later[:, 2]) > 0.3) == pytest.approx(CHANCE * 0.868, rel=0.15)
     np.testing.assert_allclose(np.median(np.abs(later), 0) / 0.6745, JITTER, rtol=0.04)
     normals = np.asarray(quick_normals(KEY, 50_001))

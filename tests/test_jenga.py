@@ -29,6 +29,8 @@ from beliefgym.world_models.jenga.tower import (
     open_layer,
 )
 
+pytestmark = pytest.mark.xdist_group("jenga")
+
 WORLD = "beliefgym/Jenga-v0"
 FIRST_PULL = FIRST_PROBE + 108
 

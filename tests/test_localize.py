@@ -11,11 +11,13 @@ from beliefgym import InputError
 from beliefgym.agents import make_agent, make_policy
 from beliefgym.envs import advance, begin, make_task
 from beliefgym.envs.planar.plans import generate_plan, offices
-from beliefgym.training.trials import Contestant
+from beliefgym.training.bench.trials import Contestant
 from beliefgym.world_models import make_key
 from beliefgym.world_models.planar.geometry import Pose
 from beliefgym.world_models.planar.plan import FloorPlan
 from beliefgym.world_models.trees import bind
+
+pytestmark = pytest.mark.xdist_group("localize")
 
 ID = "beliefgym/Localize-v0"
 FORWARD, STAY, LEAVE = np.float32([[1, 0, 0], [0, 0, 0], [0, 0, 1]])
@@ -153,7 +155,9 @@ def test_hybrid_delivers_and_is_calibrated(task):
     hybrid = Contestant(make_policy("hybrid", "localize", task))
     episodes = [hybrid.play(task, seed) for seed in range(8)]
     assert np.median([total for total, _ in episodes]) > 4.0
-    coverage = [hybrid.replay(record, 0)["pose"].coverage90 for _, record in episodes]
+    coverage = [
+        hybrid.replay(record, 0).judged.scores["pose"].coverage90.mean() for _, record in episodes
+    ]
     assert 0.82 < np.median(coverage) < 0.96
 
 

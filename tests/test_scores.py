@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from beliefgym.training.statistics import estimate
+from beliefgym.training.bench.statistics import estimate
 from beliefgym.world_models import Categorical, Continuous, make_key
 from beliefgym.world_models.inference import score_belief
 

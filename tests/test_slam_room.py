@@ -18,6 +18,8 @@ from beliefgym.world_models.planar.raycast import ranges_in_grid
 from beliefgym.world_models.slam_room.building import CELL
 from beliefgym.world_models.trees import take
 
+pytestmark = pytest.mark.xdist_group("slam-room")
+
 WORLD = "beliefgym/SlamRoom-v0"
 
 

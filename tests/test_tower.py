@@ -30,6 +30,8 @@ from beliefgym.world_models.tower.model import as_image, pixel_fits
 from beliefgym.world_models.tower.stacking import SLOTS, Stacking, no_blocks
 from beliefgym.world_models.trees import take
 
+pytestmark = pytest.mark.xdist_group("tower")
+
 MODEL = make_task("tower").model
 
 

@@ -1,15 +1,28 @@
+import errno
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import gymnasium as gym
+import jax
 import numpy as np
 import pandas as pd
 import pytest
+from flax import nnx
 from safetensors.numpy import load_file, save_file
 
+import beliefgym
 from beliefgym import InputError
 from beliefgym.agents import make_agent
+from beliefgym.agents.ppo import LearntPolicy, PolicyNetwork, PpoPlan
 from beliefgym.agents.weights import FILE_NAME, read_record
-from beliefgym.training.bench import BenchPlan, run_bench
+from beliefgym.cli.main import main
+from beliefgym.envs import make_task
+from beliefgym.training.export import simulate
+from beliefgym.training.learner import NetworkTrainer
+from beliefgym.training.ppo import advantages_of
 from beliefgym.training.train import train
 
 
@@ -18,6 +31,13 @@ def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("tiger")
     train("tiger", out, rounds=12)
     return out
+
+
+def assert_same_runs(one, other):
+    for name in (FILE_NAME, "checkpoint.safetensors"):
+        np.testing.assert_equal(load_file(one / name), load_file(other / name))
+    curves = [pd.read_csv(folder / "curve.csv").drop(columns="seconds") for folder in (one, other)]
+    pd.testing.assert_frame_equal(*curves)
 
 
 def test_the_network_learns_the_exact_posterior(run):
@@ -42,9 +62,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path):
     train(
         "tiger", tmp_path, rounds=12, on_progress=lambda doing, done, total: rounds_run.append(done)
     )
-    assert rounds_run == [0, *range(7, 13)]
-    whole, resumed = load_file(run / FILE_NAME), load_file(tmp_path / FILE_NAME)
-    assert all(np.array_equal(whole[name], resumed[name]) for name in whole)
+    assert rounds_run == [0, *range(8, 13)]
+    assert_same_runs(run, tmp_path)
 
 
 def test_a_folder_that_holds_another_run_is_left_alone(run):
@@ -75,35 +94,138 @@ def test_damaged_foreign_and_newer_weights_are_refused(run, tmp_path):
         assert path.name in str(refusal.value).replace(str(path), "")
 
 
-def figures(plan):
-    table = run_bench(plan).table
-    return table.set_index(["world", "shift", "agent", "budget", "metric"]).sort_index()
+def test_tensorboards_events_hold_the_curve(run):
+    from tensorboardX.proto.event_pb2 import Event
 
-
-@pytest.mark.slow
-def test_the_benchmark_ranks_the_agents_of_a_solved_world(run):
-    table = figures(BenchPlan(["tiger"], episodes=400, weights=run))["mean"]["tiger"]
-    usual = table["none"].xs("default", level="budget").unstack()
-    assert usual.loc["oracle", "return"] == 1
-    assert usual.loc["random", "return"] == pytest.approx(-4.55, abs=0.6)
-    assert usual.loc["point", "return"] == pytest.approx(0.8 - 0.2 * 10, abs=0.5)
-    assert usual.loc["bayes", "return"] > 0
-    assert usual.loc["bayes", "coverage90"] == pytest.approx(0.9, abs=0.04)
-    assert usual.loc["amortized", "log_score"] == pytest.approx(
-        usual.loc["bayes", "log_score"], abs=0.05
+    raw, logged = next((run / "tensorboard").iterdir()).read_bytes(), {}
+    while raw:  # a length, a checksum, the event, and another checksum
+        length = int.from_bytes(raw[:8], "little")
+        event, raw = Event.FromString(raw[12 : 12 + length]), raw[16 + length :]
+        logged |= {event.step: v.simple_value for v in event.summary.value if v.tag != "round"}
+    curve = pd.read_csv(run / "curve.csv", index_col="simulated_steps")["held_out_log_density"]
+    assert logged == pytest.approx(curve.to_dict())
+    assert read_record(run / FILE_NAME)["training"]["held_out_log_density"] == pytest.approx(
+        curve.max()
     )
-    assert table["deaf", "bayes", "default", "log_score"] < usual.loc["bayes", "log_score"] - 0.3
 
 
 @pytest.mark.slow
-def test_a_seed_fixes_every_figure_but_the_times_whoever_else_runs():
-    def untimed(agents, seed):
-        table = figures(BenchPlan(["spot"], agents, budgets=[32], episodes=20, seed=seed))
-        return table.query(
-            "agent == 'point' and metric in ['return', 'log_score', 'log_score/half']"
-        )
+@pytest.mark.parametrize("agent", ["amortized", "ppo"])
+def test_a_run_that_is_made_twice_as_long_equals_one_that_always_was(agent, run, tmp_path):
+    whole = run if agent == "amortized" else tmp_path / "whole"
+    train("tiger", whole, agent, rounds=12)
+    for rounds in (6, 12):
+        train("tiger", tmp_path / "twice", agent, rounds=rounds)
+    assert_same_runs(whole, tmp_path / "twice")
+    with pytest.raises(InputError, match="rounds is 6 here and 12 there"):
+        train("tiger", tmp_path / "twice", agent, rounds=6)
 
-    alone = untimed(["point"], 0)
-    assert len(alone) == 6
-    assert alone.equals(untimed(["random", "bayes", "point"], 0))
-    assert not alone.equals(untimed(["point"], 1))
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["full disk", "kill", "divergence"])
+def test_a_fault_never_costs_the_last_checkpoint(fault, run, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left") if fault == "full disk" else SystemExit
+
+    def diverge(trainer, key, progress):
+        return jax.tree.map(lambda leaf: leaf * np.nan, progress), np.nan
+
+    def strike(doing, done, total):
+        if done == 5 and fault == "divergence":
+            monkeypatch.setattr(NetworkTrainer, "round", diverge)
+        elif done == 5:
+            monkeypatch.setattr(os, "fsync", fail)
+
+    with pytest.raises(SystemExit if fault == "kill" else InputError):
+        train("tiger", tmp_path, rounds=12, on_progress=strike)
+    monkeypatch.undo()
+    (tmp_path / "checkpoint.safetensors.partial").write_bytes(b"cut off by a kill")
+    make_agent("amortized", gym.make("toys/Tiger-v0"), weights=tmp_path)
+    rounds_run = []
+    train("tiger", tmp_path, rounds=12, on_progress=lambda _, done, __: rounds_run.append(done))
+    assert rounds_run == [0, *range(6, 13)]
+    assert_same_runs(run, tmp_path)
+
+
+@pytest.mark.slow
+def test_several_devices_share_the_work_and_learn_the_same(run, tmp_path):
+    script = f"""
+import jax
+from beliefgym.training.train import train
+from beliefgym.training.trainer import across_devices
+
+pytestmark = pytest.mark.xdist_group("tiger")
+assert len(jax.jit(across_devices)(jax.numpy.zeros(8)).sharding.device_set) == 2
+train("toys:TIGER", {str(tmp_path)!r}, rounds=12)
+train("toys:TIGER", {str(tmp_path / "ppo")!r}, "ppo", rounds=2)
+"""
+    variables = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    subprocess.run(
+        [sys.executable, "-c", script], env=variables, cwd=Path(__file__).parent, check=True
+    )
+    one, two = (
+        pd.read_csv(folder / "curve.csv")["held_out_log_density"] for folder in (run, tmp_path)
+    )
+    np.testing.assert_allclose(one, two, atol=0.02)
+
+
+def test_advantages_are_discounted_sums_of_surprises_within_an_episode():
+    rng, plan = np.random.default_rng(0), PpoPlan()
+    rewards, values = rng.normal(size=(2, 9)).astype(np.float32)
+    has_ended = np.arange(9) == 4
+    surprises = rewards + plan.discount * ~has_ended * np.append(values[1:], 2.0) - values
+    fading = (plan.discount * plan.trace_decay) ** np.arange(9)
+    wanted = [
+        surprises[t : 5 if t < 5 else 9] @ fading[: (5 if t < 5 else 9) - t] for t in range(9)
+    ]
+    got = advantages_of(plan, rewards, values, has_ended, np.float32(2.0))
+    np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_ppo_learns_to_remember_growls(tmp_path):
+    # With no memory, the best is to listen for ever, for -1.2, or to trust one growl, for the same.
+    assert train("tiger", tmp_path, "ppo")["held_out_return"] > -0.3
+    agent = make_agent("ppo", env := gym.make("toys/Tiger-v0"), 0, weights=tmp_path)
+    assert [agent.act(1) for _ in range(8)].count(0) > 0
+    with pytest.raises(InputError, match="weights for ppo, not for amortized"):
+        make_agent("amortized", env, weights=tmp_path)
+    with pytest.raises(InputError, match="train tiger --agent ppo"):
+        make_agent("ppo", env)
+
+
+@pytest.mark.parametrize("world", beliefgym.worlds(), ids=lambda world: world.name)
+def test_ppos_network_fits_every_worlds_spaces(world):
+    task = make_task(world.name)
+
+    def first_action(observation):
+        policy = LearntPolicy(0, task, PolicyNetwork(task, nnx.Rngs(0)))
+        return policy.plan(jax.random.key(0), policy.start(), None, observation)[1]
+
+    assert (
+        jax.eval_shape(first_action, task.observation_space.sample()).shape
+        == task.action_space.shape
+    )
+
+
+@pytest.mark.slow
+def test_a_network_trained_with_a_shift_trusts_its_ears_less_and_may_be_ones_own(run, tmp_path):
+    train("tiger", tmp_path, rounds=30, shifts=["deaf"], network="mine:network")
+    env = gym.make("toys/Tiger-v0")
+    agent = make_agent("amortized", env, 0, weights=tmp_path, network="mine:network")
+    agent.act(1)
+    # Half its episodes have a hearing of 0.8, and the rest one of 0.6 to 0.8.
+    assert agent.sample(20_000).mean() == pytest.approx(0.75, abs=0.03)
+    with pytest.raises(InputError, match="need --network mine:network"):
+        make_agent("amortized", env, weights=tmp_path)
+
+
+def test_simulated_pairs_are_the_environments_own(tmp_path):
+    out = tmp_path / "pairs.npz"
+    main(["simulate", "spot", "--episodes", "70", "--steps", "2", "--out", str(out)])
+    pairs, env = np.load(out), gym.make("toys/Spot-v0").unwrapped
+    assert (pairs["theta"].shape, pairs["x"].shape) == ((70, 3, 3), (70, 3, 64))
+    np.testing.assert_allclose(pairs["observation"][69, 0], env.reset(seed=69)[0], atol=1e-5)
+    np.testing.assert_allclose(pairs["theta"][69, 0, :2], env.hidden_state, atol=1e-6)
+    with pytest.raises(InputError, match="limit"):
+        simulate("spot", 10**8)

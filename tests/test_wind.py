@@ -143,7 +143,9 @@ def test_a_log_reads_the_same_however_it_was_saved(
 def test_a_damaged_log_is_read_or_refused_by_name(tmp_path_factory, data):
     raw = SHORT.to_csv(index=False).encode()
     cut, length = data.draw(st.integers(0, len(raw))), data.draw(st.integers(0, 2000))
-    junk = data.draw(st.binary(max_size=4) | st.sampled_from([b'"', b",,", b"1e999", b"nan", b"\n"]))
+    junk = data.draw(
+        st.binary(max_size=4) | st.sampled_from([b'"', b",,", b"1e999", b"nan", b"\n"])
+    )
     path = tmp_path_factory.mktemp("log") / "a.csv"
     path.write_bytes(raw[:cut] + junk + raw[cut + length :])
     try:

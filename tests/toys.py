@@ -12,6 +12,7 @@ from jax.scipy.stats import norm
 from beliefgym import World
 from beliefgym.agents import AgentKit, Planner, TrainingPlan
 from beliefgym.agents.network import Head, RecurrentNetwork
+from beliefgym.agents.ppo import PpoPlan
 from beliefgym.envs import Outcome, Task
 from beliefgym.envs.canvas import INK, Painter, pygame
 from beliefgym.world_models import Categorical, Continuous, FiniteModel, WorldModel
@@ -105,7 +106,10 @@ class GrowlEncoder(nnx.Module):
 
 
 class TigerKit(AgentKit):
-    training = TrainingPlan(40, episodes=256, steps=6, firsts=1, batch=128, learning_rate=0.03)
+    training = TrainingPlan(
+        40, episodes=256, steps=6, firsts=1, batch=128, learning_rate=0.03, warm_up=1
+    )
+    ppo = PpoPlan(rounds=60, envs=128, steps=12, learning_rate=0.01, held_out_episodes=2000)
 
     def planner(self):
         return TigerPlanner(samples=64)
@@ -210,7 +214,7 @@ def make_spot(options):
     return SpotTask(SpotModel(), options.horizon)
 
 
-WORLDS = (
+WORLDS = TIGER, SPOT = (
     World(
         name="tiger",
         gym_id="toys/Tiger-v0",
@@ -219,7 +223,7 @@ WORLDS = (
         task="toys:make_tiger",
         kit="toys:TigerKit",
         shifts={"deaf": "growls are misheard twice as often"},
-        agents=("bayes", "amortized", "point", "oracle", "random"),
+        agents=("bayes", "amortized", "point", "oracle", "ppo", "random"),
     ),
     World(
         name="spot",

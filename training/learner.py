@@ -4,26 +4,31 @@ Minimising -log q(state | readings) over the model's own simulations minimises t
 from the true posterior, so the network learns to invert the model without ever calling it.
 """
 
-from typing import Any, NamedTuple, Self
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..agents import AgentKit, Planner, Policy, TrainingPlan
 from ..agents.network import BeliefNetwork
 from ..agents.updaters import Amortized
 from ..envs import Task
+from ..envs.shifts import is_gradual, milder
 from ..world_models import Evidence, Struct, static
 from ..world_models.model import State
-from ..world_models.trees import take
+from ..world_models.trees import bind, take
 from .rollout import play_episode
+from .trainer import Trainer, across_devices, schedule
 
-WARM_UP_SHARE, COOL_DOWN_SHARE = 0.02, 0.3
-"""The learning rate rises over the first share of a run, and falls to zero over the last."""
 _AVERAGED_SHARE = 0.01
+_SHIFTS_A_ROUND = 4
 
 
 class Examples(NamedTuple):
@@ -39,20 +44,16 @@ class Progress(NamedTuple):
     optimiser: optax.OptState
     average: Any
     """A running mean of the parameters, free of the noise of the last steps. It is what ships."""
+    steps: Int[Array, ""]
 
 
 class Learner(Struct):
     task: Task
+    true_task: Task
+    """What episodes are simulated from: the task itself, or a shift of it."""
     planner: Planner
     definition: nnx.GraphDef = static()
     plan: TrainingPlan = static()
-
-    @classmethod
-    def create(cls, kit: AgentKit, plan: TrainingPlan, key: PRNGKeyArray) -> tuple[Self, Progress]:
-        definition, parameters = nnx.split(kit.network(nnx.Rngs(key)))
-        planner = kit.training_planner().replace(samples=plan.planner_samples)
-        learner = cls(kit.task, planner, definition, plan)
-        return learner, Progress(parameters, learner._optimiser().init(parameters), parameters)
 
     def network(self, parameters: Any) -> BeliefNetwork:
         return nnx.merge(self.definition, parameters)
@@ -62,11 +63,11 @@ class Learner(Struct):
         policy = Policy(self.task, Amortized(self.network(parameters)), self.planner)
 
         def one_episode(keys: PRNGKeyArray) -> Examples:
-            played = play_episode(self.task, policy, keys[0], keys[1], steps)
+            played = play_episode(self.true_task, policy, keys[0], keys[1], steps)
             evidence = jax.vmap(self.task.evidence)(played.observations, played.actions)
             return Examples(evidence, played.hidden, played.is_real)
 
-        return jax.vmap(one_episode)(jax.random.split(key, (episodes, 2)))
+        return jax.vmap(one_episode)(across_devices(jax.random.split(key, (episodes, 2))))
 
     def log_score(self, parameters: Any, examples: Examples) -> Float[Array, ""]:
         """The mean log-density that the network gives the true state, in nats a step."""
@@ -92,7 +93,7 @@ class Learner(Struct):
         """One gradient step on the `turn`th batch of a round, and that batch's score before it."""
         plan = self.plan
         picked = (turn * plan.batch + jnp.arange(plan.batch)) % plan.episodes
-        episodes = take(fresh[0], picked)
+        episodes = across_devices(take(fresh[0], picked))
         firsts = take(fresh[1], (picked[:, None] * plan.firsts + jnp.arange(plan.firsts)).ravel())
 
         def loss(parameters: Any) -> tuple[Array, Array]:
@@ -101,25 +102,84 @@ class Learner(Struct):
             return -score - plan.firsts / plan.steps * of_firsts, score
 
         gradients, score = jax.grad(loss, has_aux=True)(progress.parameters)
-        updates, optimiser = self._optimiser().update(
+        updates, optimiser = self.optimiser.update(
             gradients, progress.optimiser, progress.parameters
         )
         parameters = optax.apply_updates(progress.parameters, updates)
-        share = min(1.0, 1 / (_AVERAGED_SHARE * plan.rounds * plan.batches_a_round))
+        share = jnp.minimum(1.0, 1 / (_AVERAGED_SHARE * (progress.steps + 1)))
         average = optax.incremental_update(parameters, progress.average, share)
-        return Progress(parameters, optimiser, average), score
+        return Progress(parameters, optimiser, average, progress.steps + 1), score
 
-    def _optimiser(self) -> optax.GradientTransformation:
-        return make_optimiser(self.plan.learning_rate, self.plan.rounds * self.plan.batches_a_round)
+    def held_out_score(self, key: PRNGKeyArray, parameters: Any) -> Float[Array, ""]:
+        """On whole episodes."""
+        size = self.plan.held_out_episodes, min(self.task.horizon, 500)
+        return self.log_score(parameters, self.simulate(key, parameters, *size))
+
+    @property
+    def optimiser(self) -> optax.GradientTransformation:
+        plan = self.plan
+        return make_optimiser(plan.learning_rate, plan.rounds * plan.batches_a_round, plan.warm_up)
 
 
-def make_optimiser(full_rate: float, steps: int) -> optax.GradientTransformation:
-    def learning_rate(step: Any) -> Array:
-        rising, falling = (step + 1) / WARM_UP_SHARE, (steps - step) / COOL_DOWN_SHARE
-        return full_rate * jnp.minimum(jnp.minimum(rising, falling) / steps, 1.0)
-
+def make_optimiser(full_rate: float, steps: int, warm_up: int) -> optax.GradientTransformation:
     # Three orthogonalising steps, not five: on a CPU, five cost half as much as the gradient.
     muon = optax.contrib.muon(
-        learning_rate, ns_steps=3, beta=0.9, weight_decay=0.02, consistent_rms=0.2
+        schedule(full_rate, steps, warm_up),
+        ns_steps=3,
+        beta=0.9,
+        weight_decay=0.02,
+        consistent_rms=0.2,
     )
     return optax.chain(optax.clip_by_global_norm(1.0), muon)
+
+
+class NetworkTrainer(Trainer):
+    score_name = "held_out_log_density"
+
+    def __init__(self, kit: AgentKit, plan: TrainingPlan, shifted: Sequence[Task] = ()) -> None:
+        definition, _ = nnx.split(nnx.eval_shape(lambda: kit.network(nnx.Rngs(0))))
+        planner = kit.training_planner().replace(samples=plan.planner_samples)
+        self._kit, self._shifted = kit, shifted
+        self._learner = Learner(kit.task, kit.task, planner, definition, plan)
+        self._learn = bind(Learner.learn, self._learner)
+        self.steps_a_round = plan.episodes * (plan.steps + 1 + plan.firsts)
+
+    def begin(self, key: PRNGKeyArray) -> Progress:
+        parameters = nnx.state(self._kit.network(nnx.Rngs(key)))
+        optimiser = self._learner.optimiser.init(parameters)
+        return Progress(parameters, optimiser, parameters, jnp.zeros((), jnp.int32))
+
+    def round(self, key: PRNGKeyArray, progress: Progress) -> tuple[Progress, float]:
+        fresh, scores = self._fresh_examples(key, progress.parameters), []
+        for turn in range(self._learner.plan.batches_a_round):
+            progress, score = self._learn(progress, fresh, turn)
+            scores.append(score)
+        return progress, float(np.mean(scores))
+
+    def parameters(self, progress: Progress) -> Any:
+        return progress.average
+
+    def score(self, key: PRNGKeyArray, parameters: Any) -> float:
+        return float(bind(Learner.held_out_score, self._learner)(key, parameters))
+
+    def network(self, parameters: Any) -> nnx.Module:
+        return self._learner.network(parameters)
+
+    def _fresh_examples(self, key: PRNGKeyArray, parameters: Any) -> Any:
+        """With shifts, each quarter of the episodes has one or none, at a random severity."""
+        learner, task = self._learner, self._kit.task
+        if not self._shifted:
+            return bind(Learner.fresh_examples, learner)(key, parameters)
+        groups = math.gcd(learner.plan.episodes, _SHIFTS_A_ROUND)
+        learner = learner.replace(
+            plan=replace(learner.plan, episodes=learner.plan.episodes // groups)
+        )
+        rng, parts = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
+        for group_key in jax.random.split(key, groups):
+            shifted = [task, *self._shifted][rng.integers(1 + len(self._shifted))]
+            true_task = milder(task, shifted, rng.uniform() if is_gradual(task, shifted) else 1)
+            simulate = bind(Learner.fresh_examples, learner.replace(true_task=true_task))
+            parts.append(simulate(group_key, parameters))
+        return jax.tree.map(
+            lambda *each: jnp.stack(each, 1).reshape(-1, *each[0].shape[1:]), *parts
+        )

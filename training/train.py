@@ -1,169 +1,161 @@
-"""A training run: its folder, its checkpoints, its curve and its weights."""
+"""`beliefgym train`: rounds of learning, scored on held-out episodes, with the best kept."""
 
 import dataclasses
-import json
 import math
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
-import pandas as pd
 
 from beliefgym.errors import InputError, require_choice, require_integer, require_seed
 from beliefgym.registry import find_world
 
-from ..agents import AgentKit, TrainingPlan
-from ..agents.kit import NETWORK_AGENTS
-from ..agents.weights import FILE_NAME, differences, save_weights
+from ..agents.kit import TRAINED_AGENTS, make_kit
+from ..agents.weights import FILE_NAME, read_record, save_weights
 from ..envs import make_task
+from ..envs.shifts import apply_shift
 from ..world_models import make_key
-from ..world_models.trees import bind
-from .learner import COOL_DOWN_SHARE, Learner, Progress
-from .outputs import OnProgress, describe_hardware, ignore_progress, require_unused
+from .learner import NetworkTrainer
+from .outputs import OnProgress, describe_hardware, ignore_progress
+from .ppo import PpoTrainer
+from .runs import FULL_RATE, LATEST, Checkpoint, Curve, RunFolder, last_at_full_rate
+from .trainer import Trainer, sharding_that_works
 
-RUN_FORMAT = 1
-RUN_FILE = "run.json"
 EVALUATIONS = 40
-"""How often in a run the network is scored on held-out episodes and a checkpoint is written."""
+"""About how often in a run of the usual length it is scored, and a checkpoint is written."""
 LEVEL_GAIN = 0.05
-"""A run has levelled off if the last quarter of its full-rate training gained fewer nats."""
+"""A run has levelled off if the last quarter of its full-rate training gained less than this."""
 
 _TRAINING_STREAM, _HELD_OUT_STREAM = 2, 3
 
 
+@sharding_that_works()
 def train(
     world: str,
-    out: Path,
+    out: str | os.PathLike[str],
     agent: str = "amortized",
     options: Mapping[str, Any] | None = None,
     seed: int = 0,
     rounds: int | None = None,
+    shifts: Sequence[str] = (),
+    network: str | None = None,
     on_progress: OnProgress = ignore_progress,
 ) -> dict[str, Any]:
-    """Train the network that `amortized` and `hybrid` share, or go on with the run in `out`.
+    """Train `ppo`, or the network that `amortized` and `hybrid` share; or go on with a run.
 
-    Returns the record of training that is stored with the weights.
+    With `shifts`, the network's episodes are shifted at random by those. `network` names a function
+    of the task and `nnx.Rngs` that makes your own. Returns the record stored with the weights.
     """
     entry = find_world(world)
-    require_choice(
-        "agent to train", agent, [name for name in NETWORK_AGENTS if name in entry.agents]
-    )
+    require_choice("agent to train", agent, [a for a in TRAINED_AGENTS if a in entry.agents])
     require_seed(seed)
-    kit: AgentKit = entry.load("kit")(make_task(world, **(options or {})))
-    plan = kit.training
+    if agent == "ppo" and (shifts or network):
+        raise InputError("--shifts and --network are for amortized and hybrid, and not for ppo.")
+    task = make_task(world, **(options or {}))
+    kit, shifted = make_kit(entry, task, network), [apply_shift(entry, task, s) for s in shifts]
+    usual = kit.ppo if agent == "ppo" else kit.training
     if rounds is not None:
         require_integer("rounds", rounds, 1, 10**7)
-        plan = dataclasses.replace(plan, rounds=rounds)
-    _claim(
-        out,
-        {
-            "world": entry.gym_id,
-            "seed": seed,
-            "horizon": kit.task.horizon,
-            **kit.task.settings,
-            **dataclasses.asdict(plan),
-        },
-    )
+    plan: Any = dataclasses.replace(usual, rounds=rounds or usual.rounds)
+    trainer = PpoTrainer(task, plan) if agent == "ppo" else NetworkTrainer(kit, plan, shifted)
 
-    started = time.perf_counter()
+    about = {"agent": "ppo" if agent == "ppo" else "amortized", "seed": seed}
+    about |= {"shifts": list(shifts), "network": network}
+    run = {"world": entry.gym_id, "options": dict(options or {}), **about}
+    folder = RunFolder(Path(out), run | task.settings | dataclasses.asdict(plan))
+
+    def keep(checkpoint: Checkpoint) -> dict[str, Any]:
+        record = _record(checkpoint.curve, trainer.score_name, plan.rounds) | about
+        best = trainer.network(checkpoint.best)
+        save_weights(folder.path / FILE_NAME, best, entry.gym_id, task.settings, record)
+        return record
+
     on_progress("compiling", 0, plan.rounds)
+    for checkpoint in _rounds(trainer, folder, seed, plan.rounds, usual.rounds, on_progress):
+        # While a run is made longer, the weights that it had stay until they are bettered.
+        score = checkpoint.curve[-1][trainer.score_name]
+        if checkpoint.round == plan.rounds:
+            return keep(checkpoint)
+        if score > _score_of(folder.path / FILE_NAME, trainer.score_name):
+            keep(checkpoint)
+    raise AssertionError("the last round is always scored")
+
+
+def _rounds(
+    trainer: Trainer,
+    folder: RunFolder,
+    seed: int,
+    rounds: int,
+    usual_rounds: int,
+    on_progress: OnProgress,
+) -> Iterator[Checkpoint]:
+    """Each checkpoint at which the run was scored, once it is safely on disk."""
+    started, name = time.perf_counter(), trainer.score_name
     first_key, rounds_key = jax.random.split(make_key(seed, _TRAINING_STREAM))
-    learner, progress = Learner.create(kit, plan, first_key)
-    fresh_examples, learn = bind(Learner.fresh_examples, learner), bind(Learner.learn, learner)
-    held_out_score = bind(_held_out_score, learner)
-
-    keep_one = ocp.CheckpointManagerOptions(max_to_keep=1, enable_async_checkpointing=False)
-    with ocp.CheckpointManager((out / "checkpoints").absolute(), options=keep_one) as checkpoints:
-        done, progress, curve = _restore(checkpoints, progress)
-        started -= curve[-1]["seconds"] if curve else 0.0
-        for round_number in range(done + 1, plan.rounds + 1):
-            fresh = fresh_examples(
-                jax.random.fold_in(rounds_key, round_number), progress.parameters
-            )
-            scores = []
-            for turn in range(plan.batches_a_round):
-                progress, score = learn(progress, fresh, turn)
-                scores.append(score)
-            if not np.isfinite(scores).all():
-                raise InputError(
-                    f"Training diverged in round {round_number}. The last checkpoint in {out} is "
-                    "sound; try another --seed in a new folder."
-                )
-            on_progress(f"log-density {scores[0]:6.2f}", round_number, plan.rounds)
-            if round_number % math.ceil(plan.rounds / EVALUATIONS) and round_number < plan.rounds:
-                continue
-            curve.append(
-                {
-                    "round": round_number,
-                    "simulated_steps": round_number
-                    * plan.episodes
-                    * (plan.steps + 1 + plan.firsts),
-                    "held_out_log_density": float(held_out_score(progress.average)),
-                    "seconds": round(time.perf_counter() - started, 1),
-                }
-            )
-            saved = ocp.args.Composite(
-                leaves=ocp.args.StandardSave({"leaves": jax.tree.leaves(progress)}),  # type: ignore[call-arg]
-                curve=ocp.args.JsonSave({"curve": curve}),  # type: ignore[call-arg]
-            )
-            checkpoints.save(round_number, args=saved)
-            pd.DataFrame(curve).to_csv(out / "curve.csv", index=False)
-
-    record = {**curve[-1], **_levelling(curve, plan), "seed": seed, "hardware": describe_hardware()}
-    network = learner.network(progress.average)
-    save_weights(out / FILE_NAME, network, entry.gym_id, kit.task.settings, record)
-    return record
-
-
-def _held_out_score(learner: Learner, parameters: Any) -> jax.Array:
-    """On whole episodes, from seeds that no training run uses."""
-    key = make_key(0, _HELD_OUT_STREAM)
-    examples = learner.simulate(
-        key, parameters, learner.plan.held_out_episodes, min(learner.task.horizon, 500)
+    progress = trainer.begin(first_key)
+    done, progress, best, curve = folder.restore(
+        Checkpoint(0, progress, trainer.parameters(progress), [])
     )
-    return learner.log_score(parameters, examples)
+    started -= curve[-1]["seconds"] if curve else 0.0
+    if done == rounds:
+        folder.write_curve(curve)
+        yield Checkpoint(done, progress, best, curve)
+
+    for number in range(done + 1, rounds + 1):
+        progress, figure = trainer.round(jax.random.fold_in(rounds_key, number), progress)
+        parameters = trainer.parameters(progress)
+        # Often at first, and never by the run's length, so that a longer run begins alike.
+        stride = min(max(2 ** number.bit_length() // 4, 1), math.ceil(usual_rounds / EVALUATIONS))
+        is_scored = number % stride == 0 or number == rounds
+        is_kept = is_scored or number == last_at_full_rate(rounds)
+        score = trainer.score(make_key(0, _HELD_OUT_STREAM), parameters) if is_scored else 0.0
+        leaves = jax.tree.leaves(progress.parameters) if is_kept else []
+        if not all(np.isfinite(each).all() for each in (figure, score, *leaves)):
+            raise InputError(
+                f"Training diverged in round {number}. What {folder.path} holds is from before "
+                "that; try another --seed in a new folder."
+            )
+        if is_scored:
+            if all(score > point[name] for point in curve):
+                best = parameters
+            steps, seconds = number * trainer.steps_a_round, round(time.perf_counter() - started, 1)
+            curve = [
+                *curve,
+                {"round": number, "simulated_steps": steps, name: score, "seconds": seconds},
+            ]
+        checkpoint = Checkpoint(number, progress, best, curve)
+        if number == last_at_full_rate(rounds):
+            folder.save(FULL_RATE, checkpoint)
+        if is_scored:
+            folder.save(LATEST, checkpoint)
+            folder.write_curve(curve)
+        shown = f"{name.replace('_', ' ')} {curve[-1][name]:.2f}" if curve else "training"
+        on_progress(shown, number, rounds)
+        if is_scored:
+            yield checkpoint
 
 
-def _claim(out: Path, run: dict[str, Any]) -> None:
-    """Start a run in an empty folder, or check that the run there is this one."""
-    run, run_file = {"format": RUN_FORMAT, **run}, out / RUN_FILE
-    if not run_file.exists():
-        require_unused(out, [FILE_NAME, "curve.csv", "checkpoints"])
-        run_file.write_text(json.dumps(run, indent=2), "utf-8")
-        return
-    try:
-        mismatch = differences(json.loads(run_file.read_bytes()), json.loads(json.dumps(run)))
-    except (ValueError, AttributeError):
-        raise InputError(f"{run_file} is damaged, so the run cannot be resumed.") from None
-    if mismatch:
-        raise InputError(f"{out} holds another run: {mismatch}. Choose another --out.")
+def _score_of(weights: Path, name: str) -> float:
+    return read_record(weights)["training"][name] if weights.exists() else -math.inf
 
 
-def _restore(
-    checkpoints: ocp.CheckpointManager, blank: Progress
-) -> tuple[int, Progress, list[dict[str, Any]]]:
-    done = checkpoints.latest_step()
-    if done is None:
-        return 0, blank, []
-    leaves, structure = jax.tree.flatten(blank)
-    wanted = ocp.args.Composite(
-        leaves=ocp.args.StandardRestore({"leaves": leaves}),  # type: ignore[call-arg]
-        curve=ocp.args.JsonRestore(),
-    )
-    restored: Any = checkpoints.restore(done, args=wanted)
-    return done, jax.tree.unflatten(structure, restored.leaves["leaves"]), restored.curve["curve"]
-
-
-def _levelling(curve: list[dict[str, Any]], plan: TrainingPlan) -> dict[str, Any]:
-    """Judged before the cool-down, since a falling learning rate flattens any curve."""
-    full_rate_end = (1 - COOL_DOWN_SHARE) * plan.rounds
-    late = [point for point in curve if 0.5 * full_rate_end <= point["round"] <= full_rate_end]
-    if len(late) < 3:
-        return {"late_gain": None, "levelled_off": False}
-    rounds, scores = zip(*((p["round"], p["held_out_log_density"]) for p in late), strict=True)
-    gain = float(np.polyfit(np.log(rounds), scores, 1)[0] * math.log(4 / 3))
-    return {"late_gain": round(gain, 3), "levelled_off": gain < LEVEL_GAIN}
+def _record(curve: Curve, name: str, rounds: int) -> dict[str, Any]:
+    """The whole cost, and the best score. Levelling is judged before the cool-down flattens it."""
+    end = last_at_full_rate(rounds)
+    late = [(point["round"], point[name]) for point in curve if end / 2 <= point["round"] <= end]
+    gain = None
+    if len(late) >= 3:
+        numbers, scores = np.transpose(late)
+        gain = round(float(np.polyfit(np.log(numbers), scores, 1)[0] * math.log(4 / 3)), 3)
+    return {
+        **curve[-1],
+        name: max(point[name] for point in curve),
+        "late_gain": gain,
+        "levelled_off": gain is not None and gain < LEVEL_GAIN,
+        "curve": [[point["simulated_steps"], round(point[name], 4)] for point in curve],
+        "hardware": describe_hardware(),
+    }

@@ -25,6 +25,8 @@ class DroneKit(AgentKit):
     training = TrainingPlan(
         rounds=700, episodes=96, steps=150, firsts=0, batch=16, passes=2, planner_samples=2
     )
+    budgets = 16, 128, 256
+    reference_budget = 640
 
     def planner(self) -> PathIntegralPlanner:
         guide = ToWaypoints() if isinstance(self.task.goal, Course) else AlongPath()

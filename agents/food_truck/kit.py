@@ -46,6 +46,8 @@ class FoodTruckKit(AgentKit):
         planner_samples=32,
         held_out_episodes=64,
     )
+    budgets = 16, 64, 1024
+    sweeps_training = True
 
     def planner(self) -> LunchPlanner:
         return LunchPlanner(samples=256, task=self.task)

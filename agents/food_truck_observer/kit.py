@@ -45,6 +45,8 @@ class ObserverKit(AgentKit):
         planner_samples=1,
         held_out_episodes=256,
     )
+    budgets = 16, 64, 1024
+    sweeps_training = True
 
     def planner(self) -> OrderPlanner:
         return OrderPlanner(samples=256)

@@ -8,6 +8,7 @@ from ...envs.jenga.task import JengaTask
 from ..kit import AgentKit, TrainingPlan
 from ..network import BeliefNetwork
 from ..policy import Policy
+from ..ppo import PpoPlan
 from ..updaters import Narrowable
 from ..weights import FILE_NAME
 from .network import JengaNetwork
@@ -29,6 +30,9 @@ class JengaKit(AgentKit):
         planner_samples=32,
         held_out_episodes=16,
     )
+    ppo = PpoPlan(rounds=300, envs=16, held_out_episodes=8)
+    budgets = 32, 128, 512
+    reference_budget = 20_000
 
     def planner(self) -> Player:
         return Player(128, self.task)

@@ -26,6 +26,8 @@ class LocalizeKit(AgentKit):
     task: LocalizeTask
     shipped_weights = Path(__file__).with_name(FILE_NAME)
     training = TrainingPlan(rounds=2200)
+    budgets = 50, 150, 400, 1200, 12_000
+    reference_budget = 40_000
 
     def planner(self) -> DeliveryPlanner:
         return make_planner(self.task)

@@ -10,6 +10,7 @@ from ...world_models.slam.filter import SlamFilter
 from ...world_models.slam.matching import Matcher
 from ..kit import AgentKit, TrainingPlan
 from ..network import BeliefNetwork
+from ..ppo import PpoPlan
 from ..weights import FILE_NAME
 from .network import MappingNetwork
 from .planner import SearchPlanner
@@ -33,6 +34,9 @@ class SlamRoomKit(AgentKit):
         planner_samples=16,
         held_out_episodes=8,
     )
+    ppo = PpoPlan(envs=64, held_out_episodes=16)
+    budgets = 8, 16, 256
+    reference_budget = 512
 
     def planner(self) -> SearchPlanner:
         return SearchPlanner(samples=64, lidar=self.task.model.lidar)

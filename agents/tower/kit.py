@@ -7,6 +7,7 @@ from flax import nnx
 from ...envs.tower.task import TowerTask
 from ..kit import AgentKit, TrainingPlan
 from ..network import BeliefNetwork
+from ..ppo import PpoPlan
 from ..weights import FILE_NAME
 from .network import TowerNetwork
 from .planner import Judge, Sightseer
@@ -19,6 +20,9 @@ class TowerKit(AgentKit):
     training = TrainingPlan(
         rounds=1200, episodes=128, steps=1, firsts=1, batch=4, passes=1, held_out_episodes=64
     )
+    ppo = PpoPlan(rounds=300, envs=64, steps=4)
+    budgets = 7, 14, 56, 480
+    reference_budget = 1600
 
     def planner(self) -> Judge:
         return Judge(16, self.task)

@@ -37,7 +37,7 @@ def network_ratings(
     rngs = nnx.Rngs(first_key)
     head = RatingHead([LEVELS] * 3 + [len(GRID)], WIDTH, rngs)
     definition, parameters = nnx.split(RecurrentNetwork(WalkEncoder(2, 3, rngs), head, WIDTH, rngs))
-    optimiser = make_optimiser(4e-3, rounds)
+    optimiser = make_optimiser(4e-3, rounds, warm_up=max(1, rounds // 50))
 
     @jax.jit
     def learn(state: tuple, key: PRNGKeyArray, model: MindModel, campus: Campus) -> tuple:

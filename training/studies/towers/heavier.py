@@ -21,8 +21,8 @@ from ....world_models.blocks import (
 )
 from ...outputs import OnProgress, ignore_progress
 from ..study import Study, study_file
-from .scatter import correlation, draw_scatter
 from ..tables import as_text, read_table
+from .scatter import correlation, draw_scatter
 
 MASS, FRICTION = 4.08, 0.8
 PAPER_DOUBT = Doubt(position=0.04, force=0.2 / MASS)

@@ -12,9 +12,9 @@ from beliefgym.errors import InputError, require_integer, require_seed
 
 from ...outputs import OnProgress, ignore_progress
 from ..study import Study, study_file
+from ..tables import read_table
 from .piles import Chances, Noise, Piles, fall_chances, read_piles
 from .scatter import Judgments, correlation, draw_scatter
-from ..tables import read_table
 
 NOISES = [Noise(*levels) for levels in product((0.06, 0.15), (3.0, 4.5), (45.0, 70.0))]
 CONFUSIONS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)

@@ -1,0 +1,90 @@
+"""Running jobs here or on a cluster, with each result stored as it comes."""
+
+import json
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from beliefgym.errors import InputError
+
+from ...agents.weights import differences
+from ...world_models.xla import usable_cores
+from ..outputs import OnProgress
+
+FORMAT = 1
+LEDGER_FILE = "jobs.jsonl"
+_CONNECTING_SECONDS = 20
+
+Job = tuple[Any, ...]
+"""A function, and then its arguments."""
+
+
+class Ledger:
+    """A line of JSON for the plan, and then one for each job that is done."""
+
+    def __init__(self, folder: Path | None, plan: dict[str, Any]) -> None:
+        self._path = folder and folder / LEDGER_FILE
+        self._plan, self.done = {"format": FORMAT, **plan}, {}
+        if self._path is None or not self._path.exists():
+            return
+        # A kill or a full disk can cut the last line short. That job is simply run again.
+        *lines, torn = self._path.read_bytes().split(b"\n")
+        try:
+            first, *rest = map(json.loads, lines) if lines else [self._plan]
+            mismatch, self.done = differences(first, self._plan), dict(rest)
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"{self._path} is damaged, so the run cannot be resumed.") from None
+        if mismatch:
+            raise InputError(f"{folder} holds another benchmark: {mismatch}. Choose another --out.")
+        with self._path.open("r+b") as file:
+            file.truncate(self._path.stat().st_size - len(torn))
+
+    def note(self, name: str, result: Any) -> None:
+        line = json.dumps([name, result])
+        self.done[name] = json.loads(line)[1]
+        if self._path is not None:
+            with self._path.open("a", encoding="utf-8", newline="\n") as file:
+                file.write(("" if file.tell() else json.dumps(self._plan) + "\n") + line + "\n")
+
+
+class Runner:
+    def __init__(self, executor: Executor, ledger: Ledger, on_progress: OnProgress) -> None:
+        self._executor, self._ledger, self._on_progress = executor, ledger, on_progress
+
+    def run(self, doing: str, jobs: Mapping[Any, Job], alone: bool = False) -> dict[Any, Any]:
+        """Each job's result. `alone` runs one at a time, with every other worker idle."""
+        names = {key: f"{doing}: {key}" for key in jobs}
+        waiting = [key for key in jobs if names[key] not in self._ledger.done]
+        finished = len(jobs) - len(waiting)
+        self._on_progress(doing, 0, len(jobs))
+        for batch in [[key] for key in waiting] if alone else [waiting]:
+            futures = {self._executor.submit(*jobs[key]): key for key in batch}
+            try:
+                for future in as_completed(futures):
+                    self._ledger.note(names[futures[future]], future.result())
+                    self._on_progress(doing, finished := finished + 1, len(jobs))
+            finally:
+                for future in futures:
+                    future.cancel()
+        return {key: self._ledger.done[name] for key, name in names.items()}
+
+
+@contextmanager
+def open_executor(scheduler: str | None) -> Iterator[Executor]:
+    """Threads here, which share compiled code; or the workers of a Dask scheduler."""
+    if scheduler is None:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            yield pool
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'beliefgym[cluster]'.") from None
+    try:
+        client = Client(scheduler, timeout=_CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}.") from None
+    with client:
+        yield client.get_executor(pure=False)
