@@ -31,6 +31,7 @@ LARGE = {
     "food-truck-observer": {"size": 40, "spots": 4},
     "tower": {"budget": 1600},
     "jenga": {"layers": 24, "budget": 20_000},
+    "drone": {"budget": 820},
 }
 """For `bayes`: at least ten times the usual particles or area."""
 _SLOWEST_VECTOR = 100_000

@@ -9,7 +9,7 @@
 Both track a figure-eight with a Crazyflie: 50 steps a second over 500 of physics, from first
 principles, with rotor lag, drag and an onboard controller, observing the whole motion. Ours also
 draws wind and sensor noise. The rows marked `camera` add 24 obstacles and the onboard sensors,
-which Crazyflow has nothing to match. Actions hover with a little noise, so that the odd episode ends.
+which Crazyflow has nothing to match. Actions are a hover, with a little noise.
 
 uv run --script benchmarks/peer_crazyflow.py
 """
@@ -65,6 +65,5 @@ if __name__ == "__main__":
         )
         for name, taken in seconds.items():
             ratio = seconds["Crazyflow"] / taken
-            print(
-                f"{count:5} envs  {name:18} {count * STEPS / taken:11,.0f} steps/s  ratio {ratio:.1f}"
-            )
+            rate = count * STEPS / taken
+            print(f"{count:5} envs  {name:18} {rate:11,.0f} steps/s  ratio {ratio:.1f}")

@@ -47,9 +47,11 @@ class Bench:
             from ..training.bench.results import TABLE_FILE
             from ..training.outputs import output_folder, require_unused
 
-            asked = {name: value for name, value in vars(self).items() if name in vars(BenchPlan())}
-            names = {name: _split(asked[name]) for name in ("worlds", "agents", "shifts")}
-            plan = BenchPlan(**asked | names, options=options)
+            asked: dict[str, Any] = {
+                name: value for name, value in vars(self).items() if name in vars(BenchPlan())
+            }
+            asked |= {name: _split(asked[name]) for name in ("worlds", "agents", "shifts")}
+            plan = BenchPlan(**asked, options=options)
             with output_folder(self.out or dated_folder("bench"), [TABLE_FILE]) as out:
                 if not (out / LEDGER_FILE).exists():
                     require_unused(out, ["report.html", "results.json"])
@@ -92,7 +94,7 @@ class Train:
     agent: str = "amortized"
     """ppo; or amortized or hybrid, which use the same network."""
     rounds: int | None = None
-    """Of simulating and learning; by default the world's own number. More extends a finished run."""
+    """Of simulating and learning; by default the world's own number. More extends a run."""
     shifts: tuple[str, ...] = ()
     """Shift the network's episodes at random by these."""
     network: str | None = None

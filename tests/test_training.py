@@ -101,7 +101,8 @@ def test_tensorboards_events_hold_the_curve(run):
     while raw:  # a length, a checksum, the event, and another checksum
         length = int.from_bytes(raw[:8], "little")
         event, raw = Event.FromString(raw[12 : 12 + length]), raw[16 + length :]
-        logged |= {event.step: v.simple_value for v in event.summary.value if v.tag != "round"}
+        if event.summary.value and event.summary.value[0].tag != "round":
+            logged[event.step] = event.summary.value[0].simple_value
     curve = pd.read_csv(run / "curve.csv", index_col="simulated_steps")["held_out_log_density"]
     assert logged == pytest.approx(curve.to_dict())
     assert read_record(run / FILE_NAME)["training"]["held_out_log_density"] == pytest.approx(

@@ -36,7 +36,7 @@ def simulated(wind, seed=0, speed=6.0, drag=0.45, slope=0.0):
     up /= np.linalg.norm(up, axis=1, keepdims=True)
     tilt = Rotation.from_quat(np.column_stack([-up[:, 1], up[:, 0], 0 * time, 1 + up[:, 2]]))
     attitude = tilt * Rotation.from_euler("z", (seed + speed / 60 * time * bump(22, 78))[:, None])
-    felt = attitude.inv().apply(force) + [0.05, -0.1, 0] + rng.normal(0, 0.1, force.shape)
+    felt = attitude.inv().apply(force) + rng.normal([0.05, -0.1, 0], 0.1, force.shape)
     columns = [time, attitude.as_quat(scalar_first=True), velocity, felt]
     return pd.DataFrame(np.column_stack(columns), columns=["time", *ATTITUDE, *VELOCITY, *FORCE])
 

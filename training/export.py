@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def simulate(
     policy = make_policy(agent, find_world(world).name, nominal)
 
     def play(both: tuple[Task, Policy], world_keys: PRNGKeyArray, agent_keys: PRNGKeyArray) -> Any:
-        return jax.vmap(lambda *keys: _episode(*both, *keys, steps))(world_keys, agent_keys)
+        return jax.vmap(partial(_episode, *both, steps=steps))(world_keys, agent_keys)
 
     chunk = min(_CHUNK, episodes)
     played = bind(play, (task, policy))

@@ -100,7 +100,7 @@ class _Ppo(Struct):
     def gather(
         self, key: PRNGKeyArray, parameters: Any, players: Players, starts: Players
     ) -> tuple[Players, Experience]:
-        """An episode that ends is followed by one of `starts`, since a reset may cost many steps."""
+        """An episode that ends is followed by one of `starts`, as a reset may cost many steps."""
         task, plan, space = self.task, self.plan, self.task.action_space
         network: PolicyNetwork = nnx.merge(self.definition, parameters)
 

@@ -81,11 +81,12 @@ class RunFolder:
             ) from None
         if has_cooled and notes["rounds"] != self._rounds:
             return None
-        return Checkpoint(notes["round"], *structure.unflatten(arrays), notes["curve"])
+        progress, best = structure.unflatten(arrays)
+        return Checkpoint(notes["round"], progress, best, notes["curve"])
 
     def write_curve(self, curve: Curve) -> None:
         """Afresh each time, so that it never shows rounds that a resumed run has taken back."""
-        from tensorboardX.proto.event_pb2 import Event
+        from tensorboardX.proto.event_pb2 import Event  # type: ignore[attr-defined]
         from tensorboardX.record_writer import RecordWriter
         from tensorboardX.summary import scalar
 
@@ -117,5 +118,5 @@ def _like(leaf: Any, stored: np.ndarray) -> Any:
     if stored.shape != _as_numbers(leaf).shape:
         raise ValueError
     if _is_key(leaf):
-        return jax.random.wrap_key_data(stored, impl=jax.random.key_impl(leaf))
+        return jax.random.wrap_key_data(jnp.asarray(stored), impl=jax.random.key_impl(leaf))
     return jnp.asarray(stored, leaf.dtype)

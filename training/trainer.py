@@ -66,7 +66,7 @@ def across_devices(batch: Tree) -> Tree:
 
 @contextmanager
 def sharding_that_works() -> Iterator[None]:
-    """jaxlib 0.10's default partitioner fails on Philox's random numbers. Its older one does not."""
+    """jaxlib 0.10's default partitioner fails on Philox's random numbers. The older does not."""
     option = "jax_use_shardy_partitioner"
     if jax.__version_info__ >= (0, 11) or jax.local_device_count() == 1:
         yield

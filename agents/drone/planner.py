@@ -144,7 +144,7 @@ class PathIntegralPlanner(Planner):
 
         first = _Flying(believed.position, believed.velocity, force - drag, False, 0.0)  # type: ignore[arg-type]
         first = jax.tree.map(lambda leaf: jnp.full((len(greatest), self.plans), leaf), first)
-        last, paths = jax.lax.scan(step, first, (_TIMES, tried))
+        last, paths = jax.lax.scan(step, first, (jnp.asarray(_TIMES), tried))
         return last.cost.mean(0), paths
 
 

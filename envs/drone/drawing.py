@@ -23,8 +23,10 @@ _FINER = 2
 _SKY, _GRASS = (0.8, 0.88, 0.95), (0.66, 0.76, 0.6)
 _PILLAR, _WALL = (0.88, 0.86, 0.82), (0.82, 0.62, 0.48)
 _SUN = np.array([-0.45, -0.6, 0.66], np.float32)
-_CIRCLE = np.exp(2j * np.pi * np.arange(24) / 24)
+_DISC = np.array([[math.cos(a), math.sin(a), 0.0] for a in np.radians(range(0, 360, 15))])
 _ROTORS = np.array([[1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0]]) / math.sqrt(2)
+_MAST = np.array([0, 0, 0.2])
+"""This and the rotors' places are in lengths of an arm."""
 
 Points = Float[np.ndarray, "points 3"]
 
@@ -79,12 +81,13 @@ class ChaseView:
     def line(self, points: Points, colour: Colour, width: int = 2) -> None:
         places, is_ahead, is_seen = self._project(points)
         for index in np.flatnonzero(is_ahead[:-1] & is_ahead[1:] & (is_seen[:-1] | is_seen[1:])):
-            pygame.draw.line(self._surface, colour, *places[index : index + 2], _FINER * width)
+            pygame.draw.lines(
+                self._surface, colour, False, places[index : index + 2], _FINER * width
+            )
 
     def ball(self, centre: Float[np.ndarray, "3"], radius: float, colour: Colour) -> None:
         """As a ring, which shows faintly through whatever hides it."""
-        right, down, _ = self._camera.axes
-        ring = centre + radius * (np.outer(_CIRCLE.real, right) + np.outer(_CIRCLE.imag, down))
+        ring = centre + radius * _DISC @ np.asarray(self._camera.axes)
         places, is_ahead, _ = self._project(ring)
         if is_ahead.all():
             pygame.draw.lines(self._surface, blend(colour, PAPER, 0.5), True, places, _FINER)
@@ -95,8 +98,7 @@ class ChaseView:
         """With the drone in front. A rotor turns red as it weakens."""
         drone, arm = self._drone, self._vehicle.arm
         attitude = Rotation.from_quat(np.array(drone.attitude), scalar_first=True)
-        disc = np.column_stack([_CIRCLE.real, _CIRCLE.imag, 0 * _CIRCLE.real])
-        shadow, is_ahead, is_seen = self._project(drone.position * [1, 1, 0] + 1.5 * arm * disc)
+        shadow, is_ahead, is_seen = self._project(drone.position * [1, 1, 0] + 1.5 * arm * _DISC)
         if is_ahead.all() and is_seen.all():
             pygame.draw.polygon(self._surface, (118, 138, 110), shadow)
 
@@ -104,12 +106,12 @@ class ChaseView:
             return self._project(drone.position + attitude.apply(arm * in_arms))[0]
 
         for index, (hub, log_health) in enumerate(zip(_ROTORS, drone.log_health, strict=True)):
-            pygame.draw.line(self._surface, INK, *on_screen(np.array([[0, 0, 0], hub])), 4 * _FINER)
+            strut = on_screen(np.array([0 * hub, hub, hub + _MAST]))
+            pygame.draw.lines(self._surface, INK, False, strut, 4 * _FINER)
             colour = blend(TRUTH if index < 2 else FAINT, BAD, float(log_health < -0.15))
-            rim = on_screen(hub + 0.55 * disc + [0, 0, 0.2])
-            pygame.draw.line(self._surface, INK, *on_screen(hub + [[0, 0, 0], [0, 0, 0.2]]), 8)
+            rim = on_screen(hub + 0.55 * _DISC + _MAST)
             pygame.draw.polygon(self._surface, colour, rim, 0 if log_health < -0.15 else 2 * _FINER)
-        pygame.draw.polygon(self._surface, INK, on_screen(0.35 * disc))
+        pygame.draw.polygon(self._surface, INK, on_screen(0.35 * _DISC))
         return pygame.transform.smoothscale(self._surface, CHASE_SIZE)
 
     def _project(self, points: Points) -> tuple[list[list[float]], np.ndarray, np.ndarray]:

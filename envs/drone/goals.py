@@ -30,6 +30,11 @@ PATHS = {
 """Each axis's amplitude in metres, angular frequency and phase."""
 
 
+@jax.jit
+def _clearances(obstacles: Obstacles, places: Float[Array, "places 3"]) -> Float[Array, " places"]:
+    return obstacles.clearance(Triple.of(places))
+
+
 class Goal(Struct):
     @property
     def space(self) -> spaces.Box:
@@ -66,7 +71,7 @@ class Course(Goal):
         places = np.random.default_rng(0).uniform(
             [-reach, -reach, 0.8], [reach, reach, 2], (2048, 3)
         )
-        clearances = jax.jit(lambda known, at: known.clearance(Triple.of(at)))(obstacles, places)
+        clearances = _clearances(obstacles, places)
         clear = places[np.asarray(clearances) > _ROOM][:_STATIONS]
         return cls(jnp.asarray(clear.astype(np.float32)))
 

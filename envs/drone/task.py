@@ -92,7 +92,7 @@ class DroneTask(Task):
             for sensor in self.model.sensors
             for name, (shape, limit) in _LAYOUTS[type(sensor)].items()
         }
-        return spaces.Dict(**sensed, has_fix=spaces.Discrete(2), goal=self.goal.space)
+        return spaces.Dict({**sensed, "has_fix": spaces.Discrete(2), "goal": self.goal.space})
 
     @property
     def action_space(self) -> spaces.Box:

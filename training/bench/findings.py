@@ -45,7 +45,7 @@ def hybrid_verdict(table: pd.DataFrame) -> str | None:
         shift: share / own
         for (shift, agent, budget), share in scaled.items()  # type: ignore[misc]
         if (agent, budget) == ("hybrid", "default")
-        and (own := scaled.get((shift, "bayes", "default"), 0)) > 0
+        and (own := scaled.get((shift, "bayes", "default")) or 0) > 0
     }
     if not kept:
         return speed
@@ -70,7 +70,8 @@ def payback(table: pd.DataFrame, training: dict[str, Any]) -> str | None:
         return words
     if np.isinf(decisions):
         return f"{words} Inference is already cheaper, so training never pays for itself."
-    return f"{words} In time alone, that pays for itself after {float(f'{decisions:.2g}'):,.0f} decisions."
+    rounded = float(f"{decisions:.2g}")
+    return f"{words} In time alone, that pays for itself after {rounded:,.0f} decisions."
 
 
 def unseen_shifts(about: dict[str, Any]) -> list[str]:

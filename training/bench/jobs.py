@@ -5,7 +5,6 @@ import io
 import threading
 import time
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -78,8 +77,9 @@ def forget() -> None:
 
 
 def school(contest: Contest, run: str, schooling: Schooling) -> dict[str, Any]:
-    folder, agent, *how = schooling
-    return {"seconds": train(contest.world, Path(folder), agent, contest.options, *how)["seconds"]}
+    folder, agent, seed, rounds, shifts = schooling
+    record = train(contest.world, folder, agent, contest.options, seed, rounds, shifts)
+    return {"seconds": record["seconds"]}
 
 
 def describe(contest: Contest, run: str) -> dict[str, Any]:

@@ -26,14 +26,15 @@ class Ledger:
 
     def __init__(self, folder: Path | None, plan: dict[str, Any]) -> None:
         self._path = folder and folder / LEDGER_FILE
-        self._plan, self.done = {"format": FORMAT, **plan}, {}
+        self._plan = {"format": FORMAT, **plan}
+        self.done: dict[str, Any] = {}
         if self._path is None or not self._path.exists():
             return
         # A kill or a full disk can cut the last line short. That job is simply run again.
         *lines, torn = self._path.read_bytes().split(b"\n")
         try:
-            first, *rest = map(json.loads, lines) if lines else [self._plan]
-            mismatch, self.done = differences(first, self._plan), dict(rest)
+            mismatch = lines and differences(json.loads(lines[0]), self._plan)
+            self.done = dict(json.loads(line) for line in lines[1:])
         except (ValueError, TypeError, AttributeError):
             raise InputError(f"{self._path} is damaged, so the run cannot be resumed.") from None
         if mismatch:

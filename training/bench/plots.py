@@ -1,4 +1,4 @@
-"""A world's results as a picture for each of the benchmark's questions. `None` if it has no data."""
+"""A world's results as pictures. Each is `None` if there is nothing to show in it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -38,7 +38,7 @@ class Plots:
     def __init__(self, table: pd.DataFrame, training: dict[str, Any]) -> None:
         self._training, table = training, labelled(table)
         # Matplotlib would set what lies between two dollar signs as mathematics.
-        self._table = table.assign(label=table["label"].str.replace("$", r"\$"))
+        self._table: Any = table.assign(label=table["label"].str.replace("$", r"\$"))
         others = [agent for agent in dict.fromkeys(table["agent"]) if agent not in _COLOURS]
         self._colours = _COLOURS | {a: _SPARE[k % len(_SPARE)] for k, a in enumerate(others)}
         self._shifts = list(dict.fromkeys(table["shift"]))

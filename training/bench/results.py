@@ -38,7 +38,9 @@ class Results(NamedTuple):
     def load(cls, folder: Path) -> Self:
         if not all((folder / name).is_file() for name in (TABLE_FILE, ABOUT_FILE)):
             raise InputError(f"{folder} lacks {TABLE_FILE} or {ABOUT_FILE}, which bench writes.")
-        table = read_table(folder / TABLE_FILE, ["n"], [*NAMES, *Estimate._fields[:3]])[COLUMNS]
+        table: Any = read_table(folder / TABLE_FILE, ["n"], [*NAMES, *Estimate._fields[:3]])[
+            COLUMNS
+        ]
         try:
             about = json.loads(study_file(folder, ABOUT_FILE).read_bytes())
             is_newer, worlds = about["format"] > FORMAT, about["worlds"]

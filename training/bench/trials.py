@@ -163,7 +163,7 @@ class Contestant:
             mind, action = self._actor.next_act(mind, action, *self._seen(record[-1]))
 
     def replay(self, record: list[Moment], seed: int, stream: int = 0) -> Replay:
-        """Its belief over an episode that another agent played. Streams' numbers are independent."""
+        """Its belief over an episode that another agent played. Streams are independent."""
         first_key, sample_key = (
             make_key(seed, k + 16 * stream) for k in (_REPLAY_STREAM, _SAMPLE_STREAM)
         )

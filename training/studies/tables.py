@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def read_table(
     if twice := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:
         raise InputError(f"{path} has more than one column named {twice[0]}.")
     try:
-        table = pd.read_csv(
+        table: Any = pd.read_csv(
             io.StringIO("\n".join([*above, rest][line + 1 :])),
             sep=separator or r"\s+",
             names=range(len(names)),

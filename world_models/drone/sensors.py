@@ -44,7 +44,7 @@ class Inertial(Sensor):
         return jnp.repeat(jnp.array([self.accelerometer, self.gyro, self.fix]), 3)
 
     def is_on(self, given: Given) -> Bool[Array, "9"]:
-        return (np.arange(9) < 6) | given.has_fix
+        return given.has_fix | (np.arange(9) < 6)
 
 
 def cameras(position: Array, attitude: Array) -> tuple[Camera, Camera]:
@@ -98,4 +98,4 @@ class MotionCapture(Sensor):
         return jnp.repeat(jnp.array(spreads), 3)
 
     def is_on(self, given: Given) -> Bool[Array, "15"]:
-        return (np.arange(15) >= 3) | given.has_fix
+        return given.has_fix | (np.arange(15) >= 3)

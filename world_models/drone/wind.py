@@ -45,7 +45,7 @@ def gust_velocity(gusts: Gusts) -> Triple:
 
 def wind_at(air: Air, position: Triple) -> Triple:
     shear = jnp.log1p(jnp.maximum(position.z, 0) / _ROUGHNESS) / math.log1p(1 / _ROUGHNESS)
-    wind = Triple(*parts(air.steady), 0.0) * shear + gust_velocity(air.gusts)
+    wind = Triple(air.steady[..., 0], air.steady[..., 1], 0.0) * shear + gust_velocity(air.gusts)
     amplitudes = iter(parts(air.eddies))
     for wavelength, direction in _EDDIES:
         east, north = math.cos(direction), math.sin(direction)

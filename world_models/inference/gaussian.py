@@ -150,7 +150,9 @@ class GaussianFilter(Updater):
 
         untried = gaussian, _Fit(jnp.zeros(()), jnp.zeros(()), jnp.array(True))
         return jax.lax.while_loop(
-            lambda carry: (carry[0] < 3) & carry[1][1].has_many_strays, attempt, (0, untried)
+            lambda carry: (carry[0] < 3) & carry[1][1].has_many_strays,
+            attempt,
+            (jnp.array(0), untried),
         )[1]
 
     def _try_changes(

@@ -65,7 +65,7 @@ def _rank_of_first(key: PRNGKeyArray, values: Float[Array, " n"], rounding: floa
 
 
 def energy_distance(query: Query, ours: Answer, theirs: Answer) -> Float[Array, ""]:
-    """Between two beliefs, from independent samples of each. It is zero on average if they agree."""
+    """Between two beliefs, from independent samples of each. It averages zero if they agree."""
 
     def mean_gap(a: Answer, b: Answer) -> Array:
         gaps = query.distance(a[:, :, None], b[:, None, :])

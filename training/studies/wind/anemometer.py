@@ -1,4 +1,4 @@
-"""`beliefgym replicate wind`: `infer wind` beside an anemometer, on Rodrigues and others' flights."""
+"""`beliefgym replicate wind`: `infer wind` beside an anemometer, on published flights."""
 
 from dataclasses import dataclass
 from pathlib import Path

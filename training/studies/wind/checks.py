@@ -1,7 +1,6 @@
 """Telling from a log's own numbers that it is in the wrong units or frames."""
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
@@ -29,8 +28,8 @@ def _problem_with_sizes(log: Log) -> str | None:
     if span > _LONGEST_FLIGHT:
         return f"time spans {span:g} seconds, which is over the limit of a day."
     lengths = np.linalg.norm(np.clip(log.quaternions, -1e9, 1e9), axis=1)
-    if (worst := np.abs(lengths - 1).argmax()) >= 0 and abs(lengths[worst] - 1) > 0.1:
-        return f"qw, qx, qy, qz at time {log.time[worst]:g} is no unit quaternion."
+    if (is_wrong := np.abs(lengths - 1) > 0.1).any():
+        return f"qw, qx, qy, qz at time {log.time[is_wrong][0]:g} is no unit quaternion."
     if np.abs(log.force).max() > 1e3 * GRAVITY or not 0.7 < _size(log.force) / GRAVITY < 1.5:
         return (
             f"ax, ay, az is about {_size(log.force):.3g} in size, or has wild values. It must be "
@@ -89,8 +88,8 @@ def _problem_with_scale(seen: np.ndarray, felt: np.ndarray) -> str | None:
 def _changes(log: Log, velocity: np.ndarray, attitude: Rotation) -> tuple[np.ndarray, np.ndarray]:
     """The horizontal change in velocity from second to second: as logged, and as felt."""
     felt = cumulative_trapezoid(attitude.apply(log.force), log.time, axis=0, initial=0)
-    means = pd.DataFrame(np.hstack([velocity[:, :2], felt[:, :2]])).groupby(log.seconds).mean()
-    changes = np.diff(means.to_numpy(), axis=0)[np.diff(means.index) <= _LONGEST_STEP]
+    seconds, means = log.by_second(np.hstack([velocity[:, :2], felt[:, :2]]))
+    changes = np.diff(means, axis=0)[np.diff(seconds) <= _LONGEST_STEP]
     seen, felt = np.split(changes - changes.sum(0) / max(len(changes), 1), 2, axis=1)
     return seen, felt
 
@@ -106,11 +105,10 @@ def _misfit(seen: np.ndarray, felt: np.ndarray) -> float:
 def _problem_with_drag(log: Log) -> str | None:
     """Sideways force must oppose motion, in each direction in which the speed clearly varies."""
     in_body = log.attitude.inv().apply(log.velocity)
-    rows = pd.DataFrame(np.hstack([in_body[:, :2], log.force[:, :2]]))[is_up := log.is_airborne()]
-    means = rows.groupby(log.seconds[is_up]).mean()
+    _, means = log.by_second(np.hstack([in_body[:, :2], log.force[:, :2]]), log.is_airborne())
     if len(means) < 30:
         return None
-    covariance = means.cov().to_numpy()
+    covariance = np.cov(means.T)
     variances, directions = np.linalg.eigh(covariance[:2, :2])
     for variance, direction in zip(variances, directions.T, strict=True):
         answer = covariance[2:, :2] @ direction

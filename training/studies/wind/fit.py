@@ -6,14 +6,15 @@ In the rotors' plane an accelerometer feels only drag and its own bias:
 
 as in the drone world. A real vehicle's drag also varies with its airspeed, its climb and its
 direction, each by an unknown amount. The wind is a mean for each flight, which grows as a power of
-the height, plus gusts with an exponential correlation. The bias has a part that the flights share and a part for each.
+the height, plus gusts with an exponential correlation. The bias has a part that the flights share
+and a part for each.
 
 Given the vehicle's traits, and linearised about a guess at the mean winds, all of that is Gaussian
 and is integrated out exactly, in time that is linear in the logs' length. The traits are set to
 their most probable values, but the drag is integrated over, so that doubt about it widens the wind.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class Winds(NamedTuple):
     """Means and standard deviations, east and north, in m/s."""
 
     flights: Float[np.ndarray, "flights 4"]
-    """Of each flight's mean wind over the heights that it flew. The prior, if it was never in the air."""
+    """Of each flight's mean wind over the heights that it flew, or the prior if it never did."""
     over_time: pd.DataFrame
     traits: Traits
     drag_range: tuple[float, float]
@@ -128,16 +129,7 @@ def infer_winds(logs: Sequence[Log]) -> Winds:
         """The gusts' force is what the data pin down, so it is kept as it is."""
         return best + (log_drag - best[0]) * _TRADE
 
-    low, high = bounds[0]
-    for _ in range(3):
-        grid = np.linspace(low, high, 41)
-        weights = np.array([log_posterior(with_drag(log_drag)) for log_drag in grid])
-        kept = np.flatnonzero(weights > weights.max() - 12)
-        low, high = grid[max(kept[0] - 1, 0)], grid[min(kept[-1] + 1, len(grid) - 1)]
-    weights = np.exp(weights - weights.max())
-    shares = (np.cumsum(weights) - weights / 2) / weights.sum()
-    log_drags = np.interp((np.arange(_DRAWS) + 0.5) / _DRAWS, shares, grid)
-
+    log_drags = _quantiles(lambda log_drag: log_posterior(with_drag(log_drag)), *bounds[0])
     sums, squares = 0.0, 0.0
     for log_drag in log_drags:
         drawn = np.vstack(posterior(with_drag(log_drag)).draw(rng, pairs=4))
@@ -149,6 +141,21 @@ def infer_winds(logs: Sequence[Log]) -> Winds:
     over_time = pd.DataFrame({"flight": seconds.flight, "time": seconds.time}).join(over_time)
     low, high = np.exp(np.percentile(log_drags, [5, 95]))
     return Winds(flights, over_time, Traits(*np.exp(with_drag(np.median(log_drags)))), (low, high))
+
+
+def _quantiles(
+    log_density: Callable[[float], float], low: float, high: float, zooms: int = 2
+) -> Float[np.ndarray, " draws"]:
+    """Evenly spaced ones, from a grid that closes in on where the probability is."""
+    grid = np.linspace(low, high, 41)
+    log_weights = np.array([log_density(at) for at in grid])
+    weights = np.exp(log_weights - log_weights.max())
+    if zooms:
+        first, last = np.flatnonzero(weights > 1e-5)[[0, -1]]
+        low, high = grid[max(first - 1, 0)], grid[min(last + 1, len(grid) - 1)]
+        return _quantiles(log_density, low, high, zooms - 1)
+    shares = (np.cumsum(weights) - weights / 2) / weights.sum()
+    return np.interp((np.arange(_DRAWS) + 0.5) / _DRAWS, shares, grid)
 
 
 def _by_second(logs: Sequence[Log]) -> Seconds:
@@ -165,9 +172,7 @@ def _by_second(logs: Sequence[Log]) -> Seconds:
             np.einsum("rij,rj->ri", to_body, log.velocity),
             to_body[:, :, :2].reshape(-1, 4),
         ]
-        is_airborne = log.is_airborne()
-        rows = pd.DataFrame(np.column_stack(columns)[is_airborne])
-        means = rows.groupby(log.seconds[is_airborne]).mean().to_numpy(copy=True)
+        _, means = log.by_second(np.column_stack(columns), log.is_airborne())
         means[:, 4] += _LOWEST - means[:, 4].min(initial=np.inf)
         parts.append(means)
     means = np.concatenate(parts)

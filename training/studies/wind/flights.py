@@ -1,11 +1,11 @@
 """A flight's log: reading it, and finding when it was in the air."""
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy.ndimage import binary_opening, find_objects, label
 from scipy.spatial.transform import Rotation
 
@@ -50,23 +50,24 @@ class Log(NamedTuple):
     def attitude(self) -> Rotation:
         return Rotation.from_quat(self.quaternions, scalar_first=True)
 
-    @property
-    def seconds(self) -> np.ndarray:
-        """Which whole second of the log each row falls in."""
-        return (self.time - self.time[0]).astype(np.int64)
+    def by_second(
+        self, columns: Float[np.ndarray, "rows columns"], rows: Any = slice(None)
+    ) -> tuple[Int[np.ndarray, " seconds"], Float[np.ndarray, "seconds columns"]]:
+        """The whole seconds since the start that have any of these rows, and the means in each."""
+        since = (self.time[rows] - self.time[0]).astype(np.int64)
+        seconds, starts, counts = np.unique(since, return_index=True, return_counts=True)
+        return seconds, np.add.reduceat(columns[rows], starts) / counts[:, None]
 
     def is_airborne(self) -> Bool[np.ndarray, " rows"]:
         """False while it stands still after a descent and before a climb, and for 2 s around."""
-        by_second = pd.DataFrame(self.velocity).groupby(self.seconds).mean()
-        seconds, velocity = by_second.index.to_numpy(), by_second.to_numpy()
+        seconds, velocity = self.by_second(self.velocity)
         is_still = np.linalg.norm(velocity, axis=1) < _STILL
         if is_still.all():
             tilt = self.attitude.apply([0.0, 0.0, 1.0]).std(0).max()
             return np.full(len(self.time), tilt > _STEADY)
         # A drone that is knocked or lifted on the ground moves too, but not for long.
-        is_still |= ~binary_opening(~is_still, np.ones(_BRIEF), border_value=0) & (
-            len(seconds) > 20
-        )
+        if len(seconds) > 20:
+            is_still = np.logical_not(binary_opening(~is_still, np.ones(_BRIEF)))
         # Nor could drag rival the thrust, as gravity does when it lies on its side.
         is_airborne = np.linalg.norm(self.force[:, :2], axis=1) < np.maximum(self.force[:, 2], 6)
         for (stretch,) in find_objects(label(is_still)[0]):  # type: ignore[index]

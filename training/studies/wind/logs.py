@@ -85,7 +85,7 @@ def _draw(winds: Winds, names: Sequence[str]) -> Figure:
     columns = 1 + (len(flights) > 3) + (len(flights) > 8)
     rows = max(1, -(-len(flights) // columns))
     figure = Figure((8.5 + 2 * columns, max(4.5, 1.6 * rows)), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=[4.5, 4 + 2 * columns])
+    left, right = figure.subfigures(1, 2, False, width_ratios=[4.5, 4 + 2 * columns])[0]
 
     axis = left.subplots()
     for east, north, sd_east, sd_north in winds.flights:
