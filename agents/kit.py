@@ -87,6 +87,15 @@ class AgentKit:
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> Updater:
         raise NotImplementedError
 
+    def require_own(self, network: BeliefNetwork, kind: type[Network]) -> Network:
+        """For a `hybrid` that needs more from a network than samples and densities."""
+        if not isinstance(network, kind):
+            raise InputError(
+                f"In this world, hybrid needs a {kind.__name__} or a subclass of it. With another "
+                "network, leave hybrid out of --agents."
+            )
+        return network
+
     def own_agent(self, name: str) -> Policy:
         """One of the world's `agents` that the other worlds do not have."""
         raise NotImplementedError

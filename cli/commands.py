@@ -15,11 +15,13 @@ from .console import console, dated_folder, print_results, progress_bar, start_j
 @dataclass(frozen=True)
 class Bench:
     worlds: Annotated[Positional[tuple[str, ...]], arg(metavar="WORLD ...")] = ()
-    """All of them, if none is named."""
+    """If none is named, all of them; or with --quick, localize."""
     quick: FlagCreatePairsOff[bool] = False
     """A few episodes, with no shift and with each world's first."""
     full: FlagCreatePairsOff[bool] = False
-    """Also sweep budgets and severities, and train ppo and more networks. It takes hours."""
+    """Every sweep, with twice the episodes. It takes hours."""
+    sweeps: tuple[str, ...] = ()
+    """Some of what --full adds: budgets, severities, ppo, randomised, training."""
     agents: tuple[str, ...] = ()
     """All that need no training first, if none is named. Your own is module:Class."""
     shifts: tuple[str, ...] = ()
@@ -50,7 +52,8 @@ class Bench:
             asked: dict[str, Any] = {
                 name: value for name, value in vars(self).items() if name in vars(BenchPlan())
             }
-            asked |= {name: _split(asked[name]) for name in ("worlds", "agents", "shifts")}
+            lists = "worlds", "agents", "shifts", "sweeps"
+            asked |= {name: _split(asked[name]) for name in lists}
             plan = BenchPlan(**asked, options=options)
             with output_folder(self.out or dated_folder("bench"), [TABLE_FILE]) as out:
                 if not (out / LEDGER_FILE).exists():

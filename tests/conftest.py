@@ -1,8 +1,13 @@
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+# Most of the tests' time is compilation, which XLA's older emitters halve. Later ones lack them.
+if version("jaxlib").startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 import diagnosis
 import jax

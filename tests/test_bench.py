@@ -165,7 +165,8 @@ def test_hybrid_is_held_against_the_cheapest_bayes_that_is_as_good(quick_score, 
             ["log_score", "ms_per_step_mean", "scaled_return"], values, strict=True
         )
     ]
-    verdict = hybrid_verdict(pd.DataFrame(rows, columns=COLUMNS))
+    verdict = hybrid_verdict(table := pd.DataFrame(rows, columns=COLUMNS), [])
+    assert hybrid_verdict(table, ["not run"]).endswith("every shift.") == holds
     assert ("10.0 times" if holds else "2.0 times") in verdict
     assert verdict.endswith("holds." if holds else "does not hold.")
 

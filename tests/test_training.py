@@ -118,7 +118,7 @@ def test_a_run_that_is_made_twice_as_long_equals_one_that_always_was(agent, run,
     for rounds in (6, 12):
         train("tiger", tmp_path / "twice", agent, rounds=rounds)
     assert_same_runs(whole, tmp_path / "twice")
-    with pytest.raises(InputError, match="rounds is 6 here and 12 there"):
+    with pytest.raises(InputError, match="too far on to end at 6"):
         train("tiger", tmp_path / "twice", agent, rounds=6)
 
 
@@ -226,7 +226,9 @@ def test_simulated_pairs_are_the_environments_own(tmp_path):
     main(["simulate", "spot", "--episodes", "70", "--steps", "2", "--out", str(out)])
     pairs, env = np.load(out), gym.make("toys/Spot-v0").unwrapped
     assert (pairs["theta"].shape, pairs["x"].shape) == ((70, 3, 3), (70, 3, 64))
-    np.testing.assert_allclose(pairs["observation"][69, 0], env.reset(seed=69)[0], atol=1e-5)
+    np.testing.assert_allclose(
+        pairs["observation"][69, 0], env.reset(seed=2**62 + 69)[0], atol=1e-5
+    )
     np.testing.assert_allclose(pairs["theta"][69, 0, :2], env.hidden_state, atol=1e-6)
     with pytest.raises(InputError, match="limit"):
         simulate("spot", 10**8)

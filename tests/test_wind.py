@@ -19,7 +19,7 @@ from beliefgym.training.studies.wind.checks import check_log
 from beliefgym.training.studies.wind.flights import ATTITUDE, FORCE, VELOCITY, Log, read_log
 
 
-def simulated(wind, seed=0, speed=6.0, drag=0.45, slope=0.0):
+def simulated(wind, seed=0, speed=6.0, drag=0.45, slope=0.0, sway=0.0):
     """Stand, climb, fly a wandering loop, come down and stand. The drag is linear."""
     rng = np.random.default_rng(seed)
     time = np.cumsum(rng.uniform(0.05, 0.15, 1000))
@@ -30,7 +30,7 @@ def simulated(wind, seed=0, speed=6.0, drag=0.45, slope=0.0):
     way = np.exp(1j * time / 6) * speed * (1 + 0.4 * np.sin(time / 2)) * bump(22, 78)
     velocity = np.column_stack([way.real, way.imag, 2 * (bump(10, 18) - bump(82, 90))])
     force = np.gradient(velocity, time, axis=0) + np.array([0, 0, 9.81])
-    up = force + drag * (velocity - [*wind, 0])
+    up = force + drag * (velocity - [*wind, 0] + sway * np.sin(time)[:, None])
     is_grounded = (time < 9) | (time > 91)
     up[is_grounded] = [slope, 0, 1]
     up /= np.linalg.norm(up, axis=1, keepdims=True)
@@ -59,12 +59,25 @@ def test_the_command_finds_each_flights_wind_with_no_drag_given(tmp_path):
 
 
 def test_a_flight_that_cannot_tell_wind_from_drag_gets_a_wide_posterior():
-    hover = simulated((4, 0), speed=0.0).query("22 < time < 78")
+    hover = simulated((4, 0), speed=0.0, sway=0.3).query("22 < time < 78")
     east, _, sd_east, _ = fit.infer_winds([log_of(hover)]).flights[0]
     assert sd_east > 1.2
     assert abs(east - 4) < 2 * sd_east
     parked = log_of(simulated((4, 0), slope=0.1).query("time < 6"))
     assert fit.infer_winds([parked]).flights[0, 2] > 3
+
+
+def test_a_hover_counts_as_flight_and_standing_does_not_however_brief_the_climb():
+    table = simulated((4, 0), speed=0.0, sway=0.3)
+    table["vz"] = 1.0 * table["time"].between(9, 10.5)
+    is_airborne = log_of(table).is_airborne()
+    assert is_airborne[table["time"].between(13, 87)].all()
+    assert not is_airborne[~table["time"].between(9, 91)].any()
+
+
+def test_a_log_that_numpy_saved_is_read(tmp_path):
+    np.savetxt(tmp_path / "a.txt", SHORT, header=" ".join(SHORT))
+    np.testing.assert_allclose(read_log(tmp_path / "a.txt").force, SHORT[FORCE])
 
 
 def test_the_banded_algebra_is_the_dense_gaussians():
@@ -100,6 +113,7 @@ MISTAKES = {
     "knots": (VELOCITY, lambda t: t[VELOCITY] * 1.94, "m/s"),
     "cm/s": (VELOCITY, lambda t: t[VELOCITY] * 100, "m/s"),
     "north first": (VELOCITY, lambda t: t[["vy", "vx", "vz"]] * [1, 1, -1], "east and north"),
+    "vz down": ("vz", lambda t: -t["vz"], "positive upwards"),
     "body": (VELOCITY, lambda t: turned(t).inv().apply(np.array(t[VELOCITY])), "body's frame"),
     "inverse": (ATTITUDE, lambda t: t[ATTITUDE] * [1, -1, -1, -1], "quaternion"),
     "scalar last": (ATTITUDE, lambda t: t[["qx", "qy", "qz", "qw"]], "quaternion"),

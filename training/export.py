@@ -25,6 +25,8 @@ from .rollout import play_episode
 
 FORMAT = 1
 MAX_BYTES = 4 * 10**9
+FIRST_SEED = 2**62
+"""Far past the benchmark's seeds, so that nothing learnt from these has seen its episodes."""
 _CHUNK = 64
 
 
@@ -61,7 +63,7 @@ def simulate(
     arrays = {name: np.empty((episodes, *a.shape[1:]), a.dtype) for name, a in shapes.items()}
     for first in range(0, episodes, chunk):
         on_progress("simulating", first, episodes)
-        seeds = (seed * 10**8 + first) % 2**63 + np.arange(chunk, dtype=np.uint64)
+        seeds = FIRST_SEED + (seed * 10**8 + first) % FIRST_SEED + np.arange(chunk, dtype=np.uint64)
         for name, array in played(make_key(seeds), make_key(seeds, AGENT_STREAM)).items():
             arrays[name][first : first + chunk] = np.asarray(array)[: episodes - first]
     return arrays

@@ -110,7 +110,7 @@ class _Ppo(Struct):
             action = action_from(space, drawn)
             episode, (seen, reward, terminated, truncated) = advance(task, player.episode, action)
             # An episode that is merely cut short would have gone on to earn about its value.
-            reward += plan.discount * truncated * value
+            reward += plan.discount * truncated * network.step(task, memory, seen, action)[2]
             has_ended, log_density = terminated | truncated, choice.log_density(space, drawn)
             start = start._replace(episode=start.episode._replace(key=episode.key))
             after = select(has_ended, start, Players(episode, seen, action, memory))

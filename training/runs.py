@@ -40,20 +40,17 @@ def last_at_full_rate(rounds: int) -> int:
 class RunFolder:
     def __init__(self, path: Path, run: dict[str, Any]) -> None:
         """Start a run in an empty folder, or check that the one there is this, or its beginning."""
-        self.path, self._rounds = path, run["rounds"]
         run = json.loads(json.dumps({"format": RUN_FORMAT, **run}, default=repr))
-        run_file = path / RUN_FILE
-        if run_file.exists():
-            try:
-                there = json.loads(run_file.read_bytes())
-                mismatch = differences({**there, "rounds": max(there["rounds"], self._rounds)}, run)
-            except (ValueError, TypeError, KeyError):
-                raise InputError(f"{run_file} is damaged, so the run cannot be resumed.") from None
-            if mismatch:
-                raise InputError(f"{path} holds another run: {mismatch}. Choose another --out.")
-        else:
+        self.path, self._rounds, run_file = path, run.pop("rounds"), path / RUN_FILE
+        if not run_file.exists():
             require_unused(path, [FILE_NAME, CURVE_FILE, EVENTS_FOLDER, LATEST, FULL_RATE])
-        write_whole(run_file, json.dumps(run, indent=2).encode())
+            write_whole(run_file, json.dumps(run, indent=2).encode())
+        try:
+            mismatch = differences(json.loads(run_file.read_bytes()), run)
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"{run_file} is damaged, so the run cannot be resumed.") from None
+        if mismatch:
+            raise InputError(f"{path} holds another run: {mismatch}. Choose another --out.")
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
         leaves = jax.tree.leaves((checkpoint.progress, checkpoint.best))
@@ -79,6 +76,11 @@ class RunFolder:
             raise InputError(
                 f"{path} is damaged. Delete it to go on from an earlier point."
             ) from None
+        if notes["rounds"] > self._rounds and notes["round"] > last_at_full_rate(self._rounds):
+            raise InputError(
+                f"{self.path} holds a run at round {notes['round']} of {notes['rounds']}, which "
+                f"is too far on to end at {self._rounds}. Choose more --rounds, or another --out."
+            )
         if has_cooled and notes["rounds"] != self._rounds:
             return None
         progress, best = structure.unflatten(arrays)

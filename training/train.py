@@ -155,7 +155,7 @@ def _record(curve: Curve, name: str, rounds: int) -> dict[str, Any]:
         **curve[-1],
         name: max(point[name] for point in curve),
         "late_gain": gain,
-        "levelled_off": gain is not None and gain < LEVEL_GAIN,
+        "levelled_off": gain is not None and abs(gain) < LEVEL_GAIN,
         "curve": [[point["simulated_steps"], round(point[name], 4)] for point in curve],
         "hardware": describe_hardware(),
     }

@@ -54,9 +54,10 @@ def in_one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
 
 
 def unbatched(function: Callable[..., Tree]) -> Callable[..., Tree]:
-    """Under `jax.vmap`, call a function that uses LAPACK on one matrix at a time.
+    """Under `jax.vmap`, call a function on one member of the batch at a time.
 
-    jaxlib 0.10 shares a batch out among XLA's threads, and waits for them on one of those same
+    Its branches and early exits then save time, and its arrays stay in the cache. LAPACK needs this
+    too: jaxlib 0.10 shares a batch out among XLA's threads, and waits for them on one of those same
     threads. With as many such calls at once as there are cores, all wait for ever.
     """
     is_cpu = jax.default_backend() == "cpu"

@@ -46,5 +46,5 @@ class DroneKit(AgentKit):
         return DroneNetwork(self.task.model, rngs)
 
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> PromptedFilter:
-        assert isinstance(network, DroneNetwork)
+        network = self.require_own(network, DroneNetwork)
         return PromptedFilter(self.bayes(budget), network)

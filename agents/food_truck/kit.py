@@ -52,6 +52,10 @@ class FoodTruckKit(AgentKit):
     def planner(self) -> LunchPlanner:
         return LunchPlanner(samples=256, task=self.task)
 
+    def training_planner(self) -> LunchPlanner:
+        """With its few samples, chance alone would have it plan anew at every step."""
+        return self.planner().replace(stale=0.35)
+
     def bayes(self, budget: int | None) -> Updater:
         return bootstrap_filter(self.task.model, budget) if budget else Enumerator(self.task.model)
 

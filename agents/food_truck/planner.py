@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ...envs.campus.grounds import campus_in
 from ...envs.food_truck.task import FoodTruckTask
-from ...world_models.campus.layout import EAT
+from ...world_models.campus.layout import EAT, Campus
 from ...world_models.campus.planning import Plan, Prospect, Rules, entry_of, make_plan
 from ...world_models.inference import Particles
+from ...world_models.xla import unbatched
 from ..planner import Planner
 
 _CERTAIN = 0.95
-_STALE = 0.1
-"""By how much the chance of a spot's content may move before the plan is made anew."""
 
 
 class Carried(NamedTuple):
@@ -24,8 +23,24 @@ class Carried(NamedTuple):
     """The belief that it was made for; all zero before the first plan."""
 
 
+def _kept_or_remade(
+    is_fresh: Bool[Array, ""],
+    carried: Carried,
+    campus: Campus,
+    meals: Float[Array, "contents 1"],
+    chances: Float[Array, "spots contents"],
+) -> Carried:
+    def remake() -> Carried:
+        prospects = [Prospect(meals, belief[None]) for belief in chances]
+        return Carried(make_plan(campus, prospects, Rules()), chances)
+
+    return jax.lax.cond(is_fresh, lambda: carried, remake)
+
+
 class LunchPlanner(Planner):
     task: FoodTruckTask
+    stale: float = 0.1
+    """By how much the chance of a spot's content may move before the plan is made anew."""
 
     def start(self) -> Carried:
         spots, contents = self.task.model.spots, self.task.model.kinds + 1
@@ -44,14 +59,10 @@ class LunchPlanner(Planner):
         chances = jnp.tensordot(hypotheses.weights, jax.nn.one_hot(hypotheses.states, contents), 1)
         is_certain = chances.max(1) > _CERTAIN
 
-        def replan() -> Carried:
-            meals = self.task.best_meal * jnp.append(observation["taste"], 0.0)[:, None]
-            prospects = [Prospect(meals, belief[None]) for belief in chances]
-            return Carried(make_plan(campus, prospects, Rules()), chances)
-
         drift = abs(chances - carried.chances).max(1) * ~is_certain
-        is_fresh = carried.chances.any() & (drift < _STALE).all()
-        carried = jax.lax.cond(is_fresh, lambda: carried, replan)
+        is_fresh = carried.chances.any() & (drift < self.stale).all()
+        meals = self.task.best_meal * jnp.append(observation["taste"], 0.0)[:, None]
+        carried = unbatched(_kept_or_remade)(is_fresh, carried, campus, meals, chances)
         views = jnp.where(is_certain, chances.argmax(1), contents)
         cell, entry = observation["position"], entry_of(list(views), [contents + 1] * spots)
         values = carried.plan.action_values(campus, Rules(), cell, entry)

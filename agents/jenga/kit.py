@@ -44,7 +44,7 @@ class JengaKit(AgentKit):
         return JengaNetwork(self.task.model.first_layout, self.task.sight, rngs)
 
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> JengaFilter:
-        assert isinstance(network, JengaNetwork)
+        network = self.require_own(network, JengaNetwork)
         return JengaFilter(self.task, network, budget or 256)
 
     def own_agent(self, name: str) -> Policy:

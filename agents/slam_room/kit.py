@@ -48,7 +48,7 @@ class SlamRoomKit(AgentKit):
         return MappingNetwork(self.task.model, rngs)
 
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> GuidedMapUpdater:
-        assert isinstance(network, MappingNetwork)
+        network = self.require_own(network, MappingNetwork)
         slam = self._filter(budget or STARTS, ordinary_share=64)
         return GuidedMapUpdater(self.task.model, slam, network)
 

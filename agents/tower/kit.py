@@ -37,7 +37,7 @@ class TowerKit(AgentKit):
         return InverseGraphics(self.task.model, None, sweeps // chains - mixing, mixing, chains)
 
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> InverseGraphics:
-        assert isinstance(network, TowerNetwork)
+        network = self.require_own(network, TowerNetwork)
         sweeps = budget or 28
         chains = min(8, -(-sweeps // 7))
         searching = sweeps // chains // 3

@@ -1,5 +1,6 @@
 """The few sentences that answer the benchmark's questions for one world."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,46 +16,54 @@ def means(table: pd.DataFrame, metric: str) -> pd.Series:
     return table[table["metric"] == metric].set_index(["shift", "agent", "budget"])["mean"]  # type: ignore[return-value]
 
 
-def cheapest(table: pd.DataFrame, agent: str) -> tuple[str, float] | None:
-    """The budget and the mean milliseconds at which an agent first reaches `bayes`'s belief."""
+def reaching(table: pd.DataFrame, agent: str) -> dict[str, float]:
+    """Mean milliseconds by budget, quickest first, where an agent reaches `bayes`'s belief."""
     scores, times = means(table, "log_score"), means(table, "ms_per_step_mean")
-    if (wanted := scores.get(("none", "bayes", "default"))) is None:
-        return None
-    good = [
-        (key[2], float(times[key]))  # type: ignore[index,arg-type]
-        for key, score in scores.items()
-        if key[:2] == ("none", agent) and score >= wanted - SAME_QUALITY  # type: ignore[index]
-    ]
-    return min(good, key=lambda found: found[1], default=None)
+    wanted = scores.get(("none", "bayes", "default"), np.inf) - SAME_QUALITY  # type: ignore[operator]
+    good = times[scores.index[scores >= wanted]].sort_values()  # type: ignore[call-overload]
+    return {key[2]: time for key, time in good.items() if key[:2] == ("none", agent)}
 
 
-def hybrid_verdict(table: pd.DataFrame) -> str | None:
-    scaled, agents = means(table, "scaled_return"), set(table["agent"])
-    if "hybrid" not in agents or (bayes := cheapest(table, "bayes")) is None:
-        return None
-    if (hybrid := cheapest(table, "hybrid")) is None:
-        is_quick, speed = False, "At no budget that was tried does hybrid reach bayes's log score."
-    else:
-        ratio = bayes[1] / hybrid[1]
-        is_quick = ratio >= GOAL_SPEED_UP
-        speed = (
-            f"hybrid reaches bayes's log score in {hybrid[1]:.3g} ms (budget {hybrid[0]}), and "
-            f"bayes in {bayes[1]:.3g} ms (budget {bayes[0]}): {ratio:.1f} times the speed."
-        )
-    kept = {
-        shift: share / own
-        for (shift, agent, budget), share in scaled.items()  # type: ignore[misc]
-        if (agent, budget) == ("hybrid", "default")
-        and (own := scaled.get((shift, "bayes", "default")) or 0) > 0
+def kept_return(table: pd.DataFrame, budget: str) -> dict[str, float]:
+    """By shift, `hybrid`'s scaled return over that of `bayes`, which may have none to keep."""
+    scaled = means(table, "scaled_return")
+    return {
+        shift: share / own if own > 0 else float(share >= own)
+        for (shift, *who), share in scaled.items()  # type: ignore[misc]
+        if who == ["hybrid", budget]
+        and ":" not in shift
+        and (own := scaled.get((shift, "bayes", "default"))) is not None
     }
-    if not kept:
-        return speed
-    worst = min(kept, key=lambda shift: kept[shift])
-    holds = "holds" if is_quick and kept[worst] >= GOAL_RETURN else "does not hold"
-    return (
-        f"{speed} It keeps at least {kept[worst]:.0%} of bayes's scaled return ({worst}). So the "
-        f"goal of a fifth of the time and {GOAL_RETURN:.0%} of the return {holds}."
-    )
+
+
+def goal_holds(table: pd.DataFrame, shifts: Iterable[str]) -> bool | None:
+    """Whether one budget of `hybrid` meets both halves of the goal. `None` if more must be run."""
+    slowest = min(reaching(table, "bayes").values()) / GOAL_SPEED_UP
+    quick = [budget for budget, time in reaching(table, "hybrid").items() if time <= slowest]
+    kept = [kept_return(table, budget) for budget in quick]
+    unbeaten = [each for each in kept if min(each.values(), default=1) >= GOAL_RETURN]
+    return any({"none", *shifts} <= set(each) for each in unbeaten) or (None if unbeaten else False)
+
+
+def hybrid_verdict(table: pd.DataFrame, shifts: Iterable[str]) -> str | None:
+    bayes, hybrid = (next(iter(reaching(table, a).items()), None) for a in ("bayes", "hybrid"))
+    if bayes is None or "hybrid" not in set(table["agent"]):
+        return None
+    words = ["At no budget that was tried does hybrid reach bayes's log score."]
+    if hybrid is not None:
+        words = [
+            f"hybrid reaches bayes's log score in {hybrid[1]:.3g} ms (budget {hybrid[0]}), and "
+            f"bayes in {bayes[1]:.3g} ms (budget {bayes[0]}): {bayes[1] / hybrid[1]:.1f} times "
+            "the speed."
+        ]
+    if kept := kept_return(table, "default"):
+        worst = min(kept, key=lambda shift: kept[shift])
+        words.append(
+            f"By default it keeps at least {kept[worst]:.0%} of bayes's scaled return ({worst})."
+        )
+    verdicts = {True: "holds", False: "does not hold", None: "needs a run under every shift"}
+    goal = f"The goal of a fifth of the time and {GOAL_RETURN:.0%} of the return"
+    return " ".join([*words, f"{goal} {verdicts[goal_holds(table, shifts)]}."])
 
 
 def payback(table: pd.DataFrame, training: dict[str, Any]) -> str | None:

@@ -4,6 +4,7 @@ import base64
 import io
 import threading
 import time
+from concurrent.futures import CancelledError
 from functools import cached_property, partial
 from typing import Any
 
@@ -58,7 +59,7 @@ class _Arena:
         return Contestant(make_policy(entry.agent, self.world.name, self.task, *how))
 
 
-_lock, _arenas = threading.Lock(), {}
+_lock, _arenas, _abandoned = threading.Lock(), {}, set()
 
 
 def _arena(contest: Contest, run: str) -> _Arena:
@@ -76,9 +77,18 @@ def forget() -> None:
     _arenas.clear()
 
 
+def abandon(run: str) -> None:
+    """Have this process's training stop at its next round, since a thread cannot be killed."""
+    _abandoned.add(run)
+
+
 def school(contest: Contest, run: str, schooling: Schooling) -> dict[str, Any]:
+    def go_on(*_: Any) -> None:
+        if run in _abandoned:
+            raise CancelledError
+
     folder, agent, seed, rounds, shifts = schooling
-    record = train(contest.world, folder, agent, contest.options, seed, rounds, shifts)
+    record = train(contest.world, folder, agent, contest.options, seed, rounds, shifts, None, go_on)
     return {"seconds": record["seconds"]}
 
 

@@ -41,7 +41,9 @@ def rows_of(contest: Contest, measured: Measured, training: dict[str, Any]) -> I
                 "ms_per_step_p99": estimate(times, statistic=partial(np.percentile, q=99)),
                 "compile_s": estimate([measured.compile_seconds[entry.key]]),
             }
-            if entry.key in training and (slower := measured.times.get((shift, BAYES.key))):
+            # The benchmark's own training runs share the machine, so their times say little.
+            is_timed = entry.key in training and not contest.trains(entry)
+            if is_timed and (slower := measured.times.get((shift, BAYES.key))):
                 metrics |= _break_even(training[entry.key]["seconds"], times, slower)
             for name, value in metrics.items():
                 yield shift, entry.agent, entry.label, name, *value
@@ -68,17 +70,22 @@ def _beliefs(figures: Figures) -> dict[str, Estimate]:
     """Each score averaged over the queries and, if there are several, for each query too."""
     if not len(episodes := _column(figures, "scores")):
         return {}
-    queries, metrics = list(episodes[0]), {}
+    queries, metrics, steps = list(episodes[0]), {}, _column(figures, "steps")
+
+    def over_steps(means: np.ndarray) -> Estimate:
+        """An episode's length depends on the truth, so equal weights would favour wrong beliefs."""
+        return estimate(means, steps, statistic=lambda x, w, axis: np.average(x, axis, w))
+
     for name in episodes[0][queries[0]]:
         values = np.array([[episode[query][name] for query in queries] for episode in episodes])
-        metrics[name] = estimate(values.mean(1))
+        metrics[name] = over_steps(values.mean(1))
         for index, query in enumerate(queries if len(queries) > 1 else []):
-            metrics[f"{name}/{query}"] = estimate(values[:, index])
+            metrics[f"{name}/{query}"] = over_steps(values[:, index])
     densest_first = np.cumsum(_column(figures, "density_rank")[:, ::-1], axis=1)
     for index in range(BINS - 2):
-        metrics[f"coverage{100 * (index + 1) // BINS}"] = estimate(densest_first[:, index])
+        metrics[f"coverage{100 * (index + 1) // BINS}"] = over_steps(densest_first[:, index])
     for index, shares in enumerate(_column(figures, "rank").T):
-        metrics[f"rank_share/{index + 1}"] = estimate(shares)
+        metrics[f"rank_share/{index + 1}"] = over_steps(shares)
     if len(distances := _column(figures, "reference_distance")):
         metrics["reference_distance"] = estimate(distances)
     return metrics

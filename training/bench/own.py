@@ -36,7 +36,7 @@ class OwnContestant:
         if self.has_belief and not _takes(self._agent.act, "last_action"):
             raise InputError(f"{target} has sample(), so its act() must also take last_action.")
 
-    def reset(self, seed: int | None = None) -> None:
+    def reset(self, seed: int) -> None:
         if (reset := getattr(self._agent, "reset", None)) is not None:
             reset(**({"seed": seed} if _takes(reset, "seed") else {}))
 
@@ -68,11 +68,10 @@ class OwnContestant:
                     yield self._scorer(seed, step, self._samples(moment.hidden), moment)
 
         with self._lock:
-            return Replay.of(list(scored()), [])
+            return Replay.of(list(scored()), [], len(record))
 
     def times(self, shift: str, seed: int, steps: int, seconds: float) -> np.ndarray:
         with self._lock:
-            self.reset(seed)
             return time_steps(self, self._make_env(shift), seed, steps, seconds)
 
     def _samples(self, truth: Any) -> Any:

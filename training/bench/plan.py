@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +13,7 @@ from beliefgym import __version__
 from beliefgym.errors import InputError, require_choice, require_integer
 from beliefgym.registry import World, find_world, worlds
 
-from ...agents.kit import BUDGETED_AGENTS, MAX_BUDGET, NETWORK_AGENTS, TRAINED_AGENTS
+from ...agents.kit import BUDGETED_AGENTS, MAX_BUDGET, NETWORK_AGENTS, TRAINED_AGENTS, make_policy
 from ...agents.weights import read_record, trained_agent, weights_file
 from ...envs import make_task
 from ...envs.shifts import is_gradual, parse_shift
@@ -20,6 +22,7 @@ from .own import load_agent
 MAX_EPISODES = 10_000
 SEVERITIES = 0.25, 0.5, 0.75
 RANDOMISED = "randomised"
+SWEEPS = "budgets", "severities", "ppo", RANDOMISED, "training"
 _SEED_STRIDE = 100_000
 _TRAINING_SWEEP = [(share, seed) for share in (1 / 16, 1 / 4, 1) for seed in range(3)] + [(4, 0)]
 
@@ -35,15 +38,20 @@ class BenchPlan:
     budgets: Sequence[int] = ()
     """Run beside the default, for the agents that have a budget."""
     quick: bool = False
-    """Fewer episodes, and unless shifts are named, only `none` and each world's first."""
+    """Fewer episodes; and unless they are named, only the first world, `none` and one shift."""
     full: bool = False
-    """Also sweep budgets and severities, and train `ppo` and more networks."""
+    """Every sweep, with twice the episodes."""
+    sweeps: Sequence[str] = ()
+    """Some of `SWEEPS`."""
     episodes: int | None = None
     seed: int = 0
     weights: Sequence[Path] = ()
     """Training runs. One network takes the shipped one's place, and several run beside it."""
     network: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    def has(self, sweep: str) -> bool:
+        return self.full or sweep in self.sweeps
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -52,8 +60,16 @@ class BenchPlan:
     def fingerprint(self) -> dict[str, Any]:
         """All that the figures depend on."""
         files = [weights_file(Path(path)) for path in self.weights]
-        hashes = [hashlib.sha256(file.read_bytes()).hexdigest()[:16] for file in files]
-        return self.settings | {"weights": hashes, "version": __version__}
+        files += [Path(v) for v in self.options.values() if isinstance(v, str | Path)]
+        for target in (*self.worlds, *self.agents, self.network or ""):
+            module = ":" in target and sys.modules.get(target.partition(":")[0])
+            files.append(Path(getattr(module, "__file__", None) or ""))
+        hashes = {
+            f"the content of {file.absolute()}": hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+            for file in files
+            if os.path.isfile(file)  # noqa: PTH113, as a campus's own text is too long for a path
+        }
+        return self.settings | hashes | {"version": __version__}
 
 
 class Entry(NamedTuple):
@@ -102,6 +118,9 @@ class Contest:
     def under(self, shift: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.meets_shifts or shift == "none"]
 
+    def trains(self, entry: Entry) -> bool:
+        return any(entry.weights == run.folder for run in self.schooling)
+
 
 def contests(plan: BenchPlan, out: Path | None) -> list[Contest]:
     """Refuses a plan that cannot be run, before any of it is."""
@@ -110,9 +129,14 @@ def contests(plan: BenchPlan, out: Path | None) -> list[Contest]:
         require_integer("episodes", plan.episodes, 2, MAX_EPISODES)
     for budget in plan.budgets:
         require_integer("budget", budget, 1, MAX_BUDGET)
-    if plan.full and (plan.quick or out is None):
-        raise InputError("A full benchmark cannot also be quick, and needs a folder to train in.")
-    chosen = {name: find_world(name) for name in plan.worlds or [w.name for w in worlds()]}
+    for sweep in plan.sweeps:
+        require_choice("sweep", sweep, SWEEPS)
+    if plan.full and plan.quick:
+        raise InputError("A benchmark cannot be both full and quick.")
+    if out is None and any(map(plan.has, SWEEPS[2:])):
+        raise InputError("A benchmark that trains needs a folder to train in.")
+    usual = [world.name for world in worlds()][: 1 if plan.quick else None]
+    chosen = {name: find_world(name) for name in plan.worlds or usual}
     if (plan.weights or plan.network) and len(chosen) > 1:
         raise InputError("Weights belong to one world. Name it.")
     if plan.network and not plan.weights:
@@ -141,7 +165,7 @@ def _contest(name: str, world: World, plan: BenchPlan, out: Path | None) -> Cont
     ]
     for shift in shifts:
         make_task(name, shift, **plan.options)
-    if plan.full:
+    if plan.has("severities"):
         whole = [s for s in shifts if s != "none" and parse_shift(world, s)[1] == 1]
         gradual = [s for s in whole if is_gradual(task, make_task(name, s, **plan.options))]
         shifts += [f"{s.partition(':')[0]}:{severity}" for s in gradual for severity in SEVERITIES]
@@ -150,10 +174,18 @@ def _contest(name: str, world: World, plan: BenchPlan, out: Path | None) -> Cont
         a for a in dict.fromkeys(plan.agents or world.agents) if a in world.agents or ":" in a
     ]
     entries, schooling = _entries(world, plan, agents), []
-    if plan.full and out is not None:
+    for path in plan.weights:
+        if str(Path(path).absolute()) not in [entry.weights for entry in entries]:
+            raise InputError(f"None of the agents that are to run uses the weights in {path}.")
+    for entry in entries:
+        if ":" not in entry.agent and (plan.options or plan.budgets or plan.weights):
+            make_policy(entry.agent, world.name, task, entry.budget, entry.weights, entry.network)
+    if out is not None:
         for entry, run in _schooled(world, plan, agents, out.absolute() / "networks" / world.name):
             if entry.key not in [other.key for other in entries]:
                 entries, schooling = [*entries, entry], [*schooling, run]
+    if shifts and "none" not in shifts and not all(entry.meets_shifts for entry in entries):
+        shifts.insert(0, "none")
     count = plan.episodes or (
         world.quick_episodes if plan.quick else world.episodes * (1 + plan.full)
     )
@@ -183,18 +215,18 @@ def _entries(world: World, plan: BenchPlan, agents: list[str]) -> list[Entry]:
         usual = []
         if len(paths) == 1:
             usual, paths = [Entry(agent, weights=str(paths[0]), network=network)], []
-        elif is_ready or (plan.agents and not paths and not plan.full):
+        elif is_ready or (plan.agents and not paths and not plan.has(agent)):
             usual = [Entry(agent)]
         entries += usual
         if agent != "hybrid" or not usual:
-            labels = [path.name for path in paths]
+            labels = [f"run {p.name}" if p.name.isdigit() else p.name for p in paths]
             labels = labels if len(set(labels)) == len(labels) else list(map(str, paths))
             entries += [
                 Entry(agent, label, weights=str(path), network=network)
                 for label, path in zip(labels, paths, strict=True)
             ]
         if usual and agent in BUDGETED_AGENTS:
-            swept = kit.budgets if plan.full and agent != "point" else ()
+            swept = kit.budgets if plan.has("budgets") and agent != "point" else ()
             entries += [
                 usual[0]._replace(
                     label=str(budget), budget=budget, meets_shifts=budget in plan.budgets
@@ -214,11 +246,11 @@ def _schooled(
         entry = Entry(agent, label, weights=path, meets_shifts=meets_shifts)
         runs.append((entry, Schooling(path, agent, plan.seed + seed, **how)))
 
-    if "ppo" in agents:
+    if plan.has("ppo") and "ppo" in agents:
         add("default", "ppo", 0)
-    if "amortized" in agents and len(world.shifts) > 1:
+    if plan.has(RANDOMISED) and "amortized" in agents and len(world.shifts) > 1:
         add(RANDOMISED, "amortized", 0, shifts=tuple(world.shifts)[1:])
-    if "amortized" in agents and kit.sweeps_training:
+    if plan.has("training") and "amortized" in agents and kit.sweeps_training:
         for share, seed in _TRAINING_SWEEP:
             rounds = max(1, round(share * kit.training.rounds))
             add(f"{rounds} rounds, seed {seed}", "amortized", seed, False, rounds=rounds)

@@ -43,10 +43,7 @@ class Plots:
         self._colours = _COLOURS | {a: _SPARE[k % len(_SPARE)] for k, a in enumerate(others)}
         self._shifts = list(dict.fromkeys(table["shift"]))
         self._main = self._table[self._table["shift"] == self._shifts[0]]
-        shifted = self._table[self._table["shift"] == self._shifts[-1]]
-        is_swept = self._table["budget"].str.isdigit() | ~self._table["label"].isin(
-            shifted["label"]
-        )
+        is_swept = self._table["budget"].str.fullmatch(r"\d+( rounds, seed \d+)?")
         self._leading = self._table[~is_swept]
 
     def quality(self) -> Figure | None:

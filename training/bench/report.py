@@ -42,12 +42,13 @@ def _world(name: str, table: pd.DataFrame, about: dict[str, Any]) -> dict[str, A
     plots, sections = Plots(table, about["training"]), summarise(table)
     pictures = ["quality", "calibration", "cost", "training", "shifts", "noticing"]
     usual = set(table.query("budget == 'default'")["agent"])
+    costs = hybrid_verdict(table, about["shifts"]), payback(table, about["training"])
     return about | {
         "name": name,
         "sections": sections,
         "leading": {agent: cells for agent, cells in sections[0].rows.items() if agent in usual},
         "pictures": {picture: _as_data_url(getattr(plots, picture)()) for picture in pictures},
-        "costs": list(filter(None, [hybrid_verdict(table), payback(table, about["training"])])),
+        "costs": list(filter(None, costs)),
         "unseen": unseen_shifts(about),
     }
 

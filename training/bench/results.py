@@ -78,11 +78,11 @@ def merge(folders: Sequence[Path]) -> Results:
 def _agree(
     table: pd.DataFrame, about: dict[str, Any], other: pd.DataFrame, other_about: dict[str, Any]
 ) -> bool:
-    """Whether they met the same episodes, and give the same figures where both give one."""
+    """Whether they met the same episodes on like machines, and give no figure differently."""
 
     def episodes(about: dict[str, Any]) -> tuple[Any, ...]:
         run = about["runs"][0]
-        return about["id"], run["episode seeds"], run["settings"]["options"]
+        return about["id"], run["episode seeds"], run["settings"]["options"], run["hardware"]
 
     both = table.merge(other, on=NAMES)
     both = both[~both["metric"].str.startswith(_TIMED)]

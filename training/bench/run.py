@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import jax
 import pandas as pd
 
 from beliefgym import __version__
@@ -52,7 +53,11 @@ def run_bench(
 def _measure(name: str, contest: Contest, runner: Runner) -> tuple[dict[str, Any], Measured]:
     known = contest, uuid.uuid4().hex
     schooling = {Path(each.folder).name: (jobs.school, *known, each) for each in contest.schooling}
-    runner.run(f"{name}, training", schooling)
+    try:
+        # Several devices are all taken by one run.
+        runner.run(f"{name}, training", schooling, alone=jax.device_count() > 1)
+    finally:
+        jobs.abandon(known[1])
     about = runner.run(f"{name}, building", {"": (jobs.describe, *known)})[""]
     # One at a time: XLA uses every core for each, and two at once take twice the memory.
     warming = {entry.key: (jobs.warm_up, *known, entry) for entry in contest.entries}

@@ -62,12 +62,13 @@ class Replay(NamedTuple):
     judged: Judgement
     surprises: Float[np.ndarray, " steps"]
     """Minus the log-evidence at every step; or where the updater gives none, the misfits."""
+    steps: int
 
     @classmethod
-    def of(cls, judgements: list[Judgement], log_evidences: list[Any]) -> Self:
+    def of(cls, judgements: list[Judgement], log_evidences: list[Any], steps: int) -> Self:
         judged = jax.tree.map(lambda *by_step: np.stack(by_step), *jax.device_get(judgements))
         surprises = -np.array(jax.device_get(log_evidences))
-        return cls(judged, surprises if surprises.any() else judged.misfit)
+        return cls(judged, surprises if surprises.any() else judged.misfit, steps)
 
     def figures(self) -> dict[str, Any]:
         """As JSON: each query's mean scores, the ranks' histograms, and the episode's surprise."""
@@ -76,7 +77,7 @@ class Replay(NamedTuple):
             query: {name: float(getattr(each, name).mean()) for name in Scores._fields[:3]}
             for query, each in scores.items()
         }
-        figures: dict[str, Any] = {"scores": means}
+        figures: dict[str, Any] = {"scores": means, "steps": self.steps}
         for name in Scores._fields[3:]:
             ranks = np.concatenate([getattr(each, name) for each in scores.values()])
             figures[name] = (np.histogram(ranks, BINS, (0, 1))[0] / len(ranks)).tolist()
@@ -176,7 +177,7 @@ class Contestant:
             if is_scored(step, len(record), seed):
                 samples = self._samples(sample_key, step, mind)
                 judgements.append(jax.device_get(self._scorer(seed, step, samples, moment)))
-        return Replay.of(judgements, log_evidences)
+        return Replay.of(judgements, log_evidences, len(record))
 
     def agent(self, env: WorldEnv, seed: int) -> Agent:
         return Agent(self.policy, seed, env if self.policy.sees_hidden else None)
@@ -193,16 +194,19 @@ def time_steps(
     A slow agent is stopped once it has had `seconds`, and at least a few calls.
     """
     observation, _ = env.reset(seed=seed)
+    agent.reset(seed)
     for _ in range(2):
         agent.act(observation)
-    agent.reset()
-    times, deadline = [], time.perf_counter() + seconds
+    agent.reset(seed)
+    times, deadline = [], math.inf
     while len(times) < steps and (len(times) < _FEWEST_TIMED or time.perf_counter() < deadline):
         started = time.perf_counter()
         action = agent.act(observation)
         times.append(1e3 * (time.perf_counter() - started))
         observation, _, terminated, truncated, _ = env.step(action)
+        # Counted from here, since the world's first step may have had to compile.
+        deadline = min(deadline, time.perf_counter() + seconds)
         if terminated or truncated:
             observation, _ = env.reset()
-            agent.reset()
+            agent.reset(seed + len(times))
     return np.array(times)

@@ -83,7 +83,7 @@ def _find_header(
     path: Path, lines: list[str], required: list[str]
 ) -> tuple[int, str | None, list[str]]:
     readings = [
-        (index, separator, [name.strip("#\"' \t").lower() for name in line.split(separator)])
+        (index, separator, [name.strip("#\"' \t").lower() for name in _cells(line, separator)])
         for index, line in enumerate(lines)
         for separator in _SEPARATORS
     ]
@@ -91,6 +91,11 @@ def _find_header(
     if missing := [name for name in required if name not in best[2]]:
         raise InputError(f"The header of {path} lacks the columns {', '.join(missing)}.")
     return best
+
+
+def _cells(header: str, separator: str | None) -> list[str]:
+    """NumPy writes a header as a comment."""
+    return header.lstrip("# ").split(separator)
 
 
 def _as_numbers(path: Path, column: pd.Series, separator: str | None, has_gaps: bool) -> pd.Series:

@@ -75,10 +75,15 @@ def _is_cut_off(walls: Walls, from_x: Array, from_y: Array) -> Bool[Array, "heig
     return ((is_built(columns + 1, rows) | is_pinched) & (across > columns)).any(0)
 
 
-def best_neighbour(values: Float[Array, "height width ..."], outside: float) -> Array:
-    """The greatest value among the four cells beside each."""
-    padded = jnp.pad(values, [(1, 1)] * 2 + [(0, 0)] * (values.ndim - 2), constant_values=outside)
-    beside = padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1]
+def best_neighbour(values: Float[Array, "height width ..."]) -> Array:
+    """The greatest value among the four cells beside each. Off the edge, the cell itself counts."""
+    (height, width), (y, x) = values.shape[:2], np.indices(values.shape[:2])
+    # Picking whole rows is twice as fast as padding, which tests every element for the edge.
+    by_cell = values.reshape(height * width, *values.shape[2:])
+    beside = (
+        by_cell[np.ravel_multi_index((y + up, x + across), (height, width), "clip")]
+        for across, up in OFFSETS[WEST:EAT]
+    )
     return reduce(jnp.maximum, beside)
 
 
@@ -87,7 +92,7 @@ def steps_to(walls: Walls, ends: Bool[Array, "height width ..."]) -> Int[Array, 
     walls = walls.reshape(*walls.shape, *[1] * (ends.ndim - 2))
 
     def spread(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        nearer = jnp.minimum(state[0], 1 - best_neighbour(-state[0], -UNREACHABLE))
+        nearer = jnp.minimum(state[0], 1 - best_neighbour(-state[0]))
         nearer = jnp.where(walls, UNREACHABLE, nearer)
         return nearer, (nearer != state[0]).any()
 

@@ -18,6 +18,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ..model import Evidence, FiniteModel
 from ..queries import Categorical, Query
 from ..trees import concatenate, repeat, select, static
+from ..xla import unbatched
 from .layout import EAT, OFFSETS, STAY, Campus, Cell
 from .minds import Mind, Minds
 from .planning import NEVER, Plan, Rules
@@ -61,7 +62,7 @@ class MindModel(FiniteModel):
     """For the campus at hand. Readings need it: see `on`."""
 
     def on(self, campus: Campus) -> Self:
-        return self.replace(plan=self.minds.plan(campus, self.rules))
+        return self.replace(plan=unbatched(type(self.minds).plan)(self.minds, campus, self.rules))
 
     @property
     def state_count(self) -> int:

@@ -139,7 +139,7 @@ def _iterated(first: Array, of_news: Array, no_news: Array, rules: Rules) -> Arr
     """Value iteration over moves, from below, until nothing changes."""
 
     def sweep(_: Array, arrival: Array) -> Array:
-        moving = rules.discount * best_neighbour(arrival, NEVER) - rules.step_cost
+        moving = rules.discount * best_neighbour(arrival) - rules.step_cost
         return jnp.maximum(arrival, of_news + no_news * moving)
 
     def sweeps(state: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
 """Telling from a log's own numbers that it is in the wrong units or frames."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float
 from scipy.integrate import cumulative_trapezoid
@@ -17,8 +19,9 @@ _FRAMES = "The quaternion must turn forward-left-up into east-north-up."
 
 
 def check_log(log: Log) -> None:
-    if problem := _problem_with_sizes(log) or _problem_with_motion(log) or _problem_with_drag(log):
-        raise InputError(f"In {log.name}, {problem}")
+    for find in _problem_with_sizes, _problem_with_motion, _problem_with_climb, _problem_with_drag:
+        if problem := find(log):
+            raise InputError(f"In {log.name}, {problem}")
 
 
 def _problem_with_sizes(log: Log) -> str | None:
@@ -85,10 +88,20 @@ def _problem_with_scale(seen: np.ndarray, felt: np.ndarray) -> str | None:
     return None
 
 
-def _changes(log: Log, velocity: np.ndarray, attitude: Rotation) -> tuple[np.ndarray, np.ndarray]:
-    """The horizontal change in velocity from second to second: as logged, and as felt."""
-    felt = cumulative_trapezoid(attitude.apply(log.force), log.time, axis=0, initial=0)
-    seconds, means = log.by_second(np.hstack([velocity[:, :2], felt[:, :2]]))
+def _problem_with_climb(log: Log) -> str | None:
+    seen, felt = _changes(log, log.velocity, log.attitude, axes=[2])
+    if len(seen) >= 5 and _spread(seen) > _CLEAR_CHANGE / 3 and _misfit(seen, -felt) < 0.6:
+        return "vz seems to be positive downwards. It must be positive upwards."
+    return None
+
+
+def _changes(
+    log: Log, velocity: np.ndarray, attitude: Rotation, axes: Sequence[int] = (0, 1)
+) -> tuple[np.ndarray, np.ndarray]:
+    """The change in velocity from second to second: as logged, and as felt."""
+    acceleration = attitude.apply(log.force) - [0, 0, GRAVITY]
+    felt = cumulative_trapezoid(acceleration, log.time, axis=0, initial=0)
+    seconds, means = log.by_second(np.hstack([velocity[:, axes], felt[:, axes]]))
     changes = np.diff(means, axis=0)[np.diff(seconds) <= _LONGEST_STEP]
     seen, felt = np.split(changes - changes.sum(0) / max(len(changes), 1), 2, axis=1)
     return seen, felt

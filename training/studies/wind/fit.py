@@ -105,12 +105,12 @@ def infer_winds(logs: Sequence[Log]) -> Winds:
         low, high = np.exp(_USUAL[0] + np.array([-1.645, 1.645]) * _DOUBT[0])
         return Winds(flights, nothing, Traits(*np.exp(_USUAL)), (low, high))
 
-    def posterior(log_traits: np.ndarray) -> _Linear:
-        return _Linear(seconds, Traits(*np.exp(log_traits)), guess)
+    def posterior(log_traits: np.ndarray, stronger: float = 1.0) -> _Linear:
+        return _Linear(seconds, Traits(*np.exp(log_traits)), stronger * guess)
 
-    def log_posterior(log_traits: np.ndarray) -> float:
+    def log_posterior(log_traits: np.ndarray, stronger: float = 1.0) -> float:
         prior = -0.5 * np.sum(((log_traits - _USUAL) / _DOUBT) ** 2)
-        return prior + posterior(log_traits).log_evidence
+        return prior + posterior(log_traits, stronger).log_evidence
 
     rng, flown = np.random.default_rng(0), np.unique(seconds.flight)
     bounds = np.column_stack([_USUAL - 4 * _DOUBT, _USUAL + 4 * _DOUBT])
@@ -125,14 +125,14 @@ def infer_winds(logs: Sequence[Log]) -> Winds:
         )
         best = found.x * scale
 
-    def with_drag(log_drag: float) -> np.ndarray:
-        """The gusts' force is what the data pin down, so it is kept as it is."""
-        return best + (log_drag - best[0]) * _TRADE
+    def with_drag(log_drag: float) -> tuple[np.ndarray, float]:
+        """The force of wind and gusts is what the data pin down, so it is kept as it is."""
+        return best + (log_drag - best[0]) * _TRADE, np.exp(best[0] - log_drag)
 
-    log_drags = _quantiles(lambda log_drag: log_posterior(with_drag(log_drag)), *bounds[0])
+    log_drags = _quantiles(lambda log_drag: log_posterior(*with_drag(log_drag)), *bounds[0])
     sums, squares = 0.0, 0.0
     for log_drag in log_drags:
-        drawn = np.vstack(posterior(with_drag(log_drag)).draw(rng, pairs=4))
+        drawn = np.vstack(posterior(*with_drag(log_drag)).draw(rng, pairs=4))
         sums, squares = sums + drawn.mean(-1), squares + (drawn**2).mean(-1)
     means = np.asarray(sums) / _DRAWS
     moments = np.hstack([means, np.sqrt(np.maximum(squares / _DRAWS - means**2, 0))])
@@ -140,7 +140,8 @@ def infer_winds(logs: Sequence[Log]) -> Winds:
     over_time = pd.DataFrame(moments[len(flown) :], columns=columns)
     over_time = pd.DataFrame({"flight": seconds.flight, "time": seconds.time}).join(over_time)
     low, high = np.exp(np.percentile(log_drags, [5, 95]))
-    return Winds(flights, over_time, Traits(*np.exp(with_drag(np.median(log_drags)))), (low, high))
+    traits = Traits(*np.exp(with_drag(np.median(log_drags))[0]))
+    return Winds(flights, over_time, traits, (low, high))
 
 
 def _quantiles(

@@ -17,7 +17,7 @@ ATTITUDE, VELOCITY, FORCE = ["qw", "qx", "qy", "qz"], ["vx", "vy", "vz"], ["ax",
 _STILL, _BRIEF = 0.35, 3
 """In m/s, and in seconds."""
 _STEADY = 0.004
-"""The spread of tilt, in radians, under which a drone that never moves is not hovering."""
+"""The change of tilt, in radians, under which a drone that does not move is not hovering."""
 
 
 class Log(NamedTuple):
@@ -62,21 +62,32 @@ class Log(NamedTuple):
         """False while it stands still after a descent and before a climb, and for 2 s around."""
         seconds, velocity = self.by_second(self.velocity)
         is_still = np.linalg.norm(velocity, axis=1) < _STILL
-        if is_still.all():
-            tilt = self.attitude.apply([0.0, 0.0, 1.0]).std(0).max()
-            return np.full(len(self.time), tilt > _STEADY)
         # A drone that is knocked or lifted on the ground moves too, but not for long.
         if len(seconds) > 20:
             is_still = np.logical_not(binary_opening(~is_still, np.ones(_BRIEF)))
-        # Nor could drag rival the thrust, as gravity does when it lies on its side.
-        is_airborne = np.linalg.norm(self.force[:, :2], axis=1) < np.maximum(self.force[:, 2], 6)
-        for (stretch,) in find_objects(label(is_still)[0]):  # type: ignore[index]
+        grounded = self._unswaying_ends(is_still)
+        for (stretch,) in [] if is_still.all() else find_objects(label(is_still)[0]):  # type: ignore[index]
             before = velocity[max(stretch.start - 3, 0) : stretch.start, 2]
             after = velocity[stretch.stop : stretch.stop + 3, 2]
             if all(not len(rise) or rise.mean() > 0.15 for rise in (-before, after)):
-                ends = seconds[stretch.start] - 2, seconds[stretch.stop - 1] + 3
-                is_airborne[slice(*np.searchsorted(self.time, self.time[0] + ends))] = False
+                grounded.append(seconds[stretch])
+        # Nor could drag rival the thrust, as gravity does when it lies on its side.
+        is_airborne = np.linalg.norm(self.force[:, :2], axis=1) < np.maximum(self.force[:, 2], 6)
+        for stretch in grounded:
+            ends = self.time[0] + (stretch[0] - 2, stretch[-1] + 3)
+            is_airborne[slice(*np.searchsorted(self.time, ends))] = False
         return is_airborne
+
+    def _unswaying_ends(self, is_still: Bool[np.ndarray, " seconds"]) -> list[np.ndarray]:
+        """The seconds at either end in which it stands too steady to hover, however it took off."""
+        seconds, up = self.by_second(self.attitude.apply([0.0, 0.0, 1.0]))
+        ends = []
+        for order in (slice(None), slice(None, None, -1)):
+            is_steady = np.abs(up[order] - up[order][0]).max(1) < _STEADY
+            steady = seconds[order][np.logical_and.accumulate(is_steady & is_still[order])]
+            if len(steady) >= min(_BRIEF, len(seconds)):
+                ends.append(np.sort(steady))
+        return ends
 
 
 def read_log(path: Path) -> Log:
