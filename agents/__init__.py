@@ -4,6 +4,7 @@ from .agent import Agent, make_agent
 from .kit import AgentKit, TrainingPlan, make_policy
 from .planner import Planner
 from .policy import Mind, Policy
+from .team import Team
 from .versus import Against
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Mind",
     "Planner",
     "Policy",
+    "Team",
     "TrainingPlan",
     "make_agent",
     "make_policy",

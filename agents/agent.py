@@ -3,10 +3,11 @@
 import os
 import secrets
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, overload
 
 import gymnasium
 import jax
+from gymnasium.vector import VectorEnv
 from jaxtyping import PRNGKeyArray
 
 from beliefgym.errors import InputError, require_integer, require_seed
@@ -15,16 +16,15 @@ from ..envs.adapter import CachesLeftOut
 from ..envs.single import WorldEnv
 from ..envs.spaces import checked, to_numpy
 from ..envs.task import Observation
+from ..envs.vector import VectorWorldEnv
 from ..world_models.inference import Report, Updater
 from ..world_models.inference.updater import Belief
 from ..world_models.model import State
 from ..world_models.noise import make_key
 from .actor import Actor, make_actor
 from .kit import make_policy
-from .policy import Mind, Policy
-
-AGENT_STREAM = 1
-"""An agent and a world with the same seed must not draw the same numbers."""
+from .policy import AGENT_STREAM, Mind, Policy
+from .team import Team
 
 
 @partial(jax.jit, static_argnames="count")
@@ -101,25 +101,47 @@ class Agent(CachesLeftOut):
         return jax.device_get(_sample(self.policy.updater, key, call, self.belief, count))
 
 
+_Weights = str | os.PathLike[str] | None
+
+
+@overload
 def make_agent(
     name: str,
     env: gymnasium.Env,
     seed: int | None = None,
     budget: int | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: _Weights = None,
     network: str | None = None,
-) -> Agent:
-    """An agent for a single beliefgym environment. It is not told of the environment's shift.
+) -> Agent: ...
+@overload
+def make_agent(
+    name: str,
+    env: VectorEnv,
+    seed: int | None = None,
+    budget: int | None = None,
+    weights: _Weights = None,
+    network: str | None = None,
+) -> Team: ...
+def make_agent(
+    name: str,
+    env: gymnasium.Env | VectorEnv,
+    seed: int | None = None,
+    budget: int | None = None,
+    weights: _Weights = None,
+    network: str | None = None,
+) -> Agent | Team:
+    """An agent for an environment, or one for each slot of a vector. It is not told of any shift.
 
     `budget` sets the effort of `bayes`, `hybrid` and `point`. `weights` is a file or a training
     run for `amortized`, `hybrid` and `ppo`, and `network` is what that run was given, if anything.
     """
-    world_env = getattr(env, "unwrapped", None)
-    if not isinstance(world_env, WorldEnv):
+    ours = getattr(env, "unwrapped", None)
+    if not isinstance(ours, WorldEnv | VectorWorldEnv):
         raise InputError(
-            f"make_agent needs one environment from gymnasium.make('beliefgym/...'), not {env!r}. "
-            "For many at once, map make_policy's functions with jax.vmap."
+            "make_agent needs what gymnasium.make gives for a beliefgym world, or make_vec in its "
+            f"default mode, and not {env!r}."
         )
-    world, task = world_env.world.name, world_env.nominal_task
-    policy = make_policy(name, world, task, budget, weights, network)
-    return Agent(policy, seed, world_env if policy.sees_hidden else None)
+    policy = make_policy(name, ours.world.name, ours.nominal_task, budget, weights, network)
+    if isinstance(ours, VectorWorldEnv):
+        return Team(policy, seed, ours)
+    return Agent(policy, seed, ours if policy.sees_hidden else None)

@@ -16,6 +16,9 @@ from ..world_models.model import State
 from .planner import Planner
 from .updaters import Oracle
 
+AGENT_STREAM = 1
+"""An agent and a world with the same seed must not draw the same numbers."""
+
 
 class Mind(NamedTuple):
     """All that an agent carries from step to step."""

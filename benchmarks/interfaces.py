@@ -1,23 +1,30 @@
-"""Every world through each interface, small and large, with start-up and compilation stated apart.
+"""Every world and agent through each interface, at the usual size and at about ten times it.
 
-python benchmarks/interfaces.py [WORLD...]
+Each case runs in a fresh process twice: with an empty compilation cache, and then with a warm one.
+
+python benchmarks/interfaces.py [WORLD...] [--only Gymnasium vector pure command]
 """
 
+import multiprocessing
 import os
-import subprocess
-import sys
+import resource
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from functools import partial
+from io import StringIO
+from typing import Annotated, Any, NamedTuple
 
 import gymnasium as gym
 import jax
 import numpy as np
-from timing import seconds_each
+import tyro
 
 import beliefgym
 from beliefgym.agents import make_agent, make_policy
+from beliefgym.cli.main import main as command_line
 from beliefgym.envs import make_task
 from beliefgym.training.outputs import describe_hardware
 from beliefgym.training.rollout import play_episode
@@ -34,33 +41,20 @@ LARGE = {
     "drone": {"budget": 820},
 }
 """For `bayes`: at least ten times the usual particles or area."""
-_SLOWEST_VECTOR = 100_000
-"""Steps a second with 100 envs, under which the largest batch is left out to save waiting."""
+
+Run = Callable[[], object]
 
 
-def report(what: str, steps: int, make: Callable[[], Callable[[], object]]) -> float:
-    started = time.perf_counter()
-    run = make()
-    run()
-    first = time.perf_counter() - started
-    warm = seconds_each({what: run}, rounds=3)[what] if first < 5 else _seconds_once(run)
-    print(
-        f"  {what:44} {steps / warm:12,.0f} steps a second, after {first - warm:5.1f} s", flush=True
-    )
-    return steps / warm
+class Case(NamedTuple):
+    name: str
+    make: Callable[[], Run]
+    steps: int
+    """In one run, or 0 if it is to run only once."""
 
 
-def _seconds_once(run: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    run()
-    return time.perf_counter() - started
-
-
-def single(
-    world: beliefgym.World, agent_name: str | None, budget: int | None = None, **options: int
-) -> Callable[[], None]:
-    env = gym.make(world.gym_id, **options)
-    agent = agent_name and make_agent(agent_name, env, budget=budget)
+def single(world: str, name: str | None, budget: int | None = None, **options: int) -> Run:
+    env = gym.make(beliefgym.find_world(world).gym_id, **options)
+    agent = name and make_agent(name, env, budget=budget)
     env.action_space.seed(0)
     actions = [env.action_space.sample() for _ in range(STEPS)]
 
@@ -79,62 +73,85 @@ def single(
     return run
 
 
-def vector(world: beliefgym.World, count: int) -> Callable[[], object]:
-    envs = gym.make_vec(world.gym_id, count)
-    envs.reset(seed=0)
+def vector(world: str, name: str | None, count: int) -> Run:
+    envs = gym.make_vec(beliefgym.find_world(world).gym_id, count)
+    team = name and make_agent(name, envs, seed=0)
     envs.action_space.seed(0)
     actions = [envs.action_space.sample() for _ in range(STEPS)]
-    return lambda: sum(envs.step(batch)[1].sum() for batch in actions)
+
+    def run() -> None:
+        observations, _ = envs.reset(seed=0)
+        for batch in actions:
+            observations = envs.step(team.act(observations) if team else batch)[0]
+
+    return run
 
 
-def pure(world: beliefgym.World, agent_name: str, count: int) -> Callable[[], object]:
-    task = make_task(world.name)
-    policy = make_policy(agent_name, world.name, task)
+def pure(world: str, name: str, count: int) -> Run:
+    task = make_task(world)
+    policy = make_policy(name, world, task)
     play = jax.vmap(partial(play_episode, steps=STEPS), (None, None, 0, 0))
-    # Unless the observations are kept, XLA skips the sensors that a random agent ignores.
-    observe = jax.jit(lambda *arguments: play(*arguments).observations)
+    # Unless the observations are used, XLA skips the sensors that a random agent ignores.
+    observe = jax.jit(lambda *all_: jax.tree.map(np.sum, play(*all_).observations))
     seeds = np.arange(count)
     return lambda: jax.block_until_ready(observe(task, policy, make_key(seeds), make_key(seeds, 1)))
 
 
-def command_line(world: beliefgym.World) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"}
-        for cache in ("cold", "warm"):
-            command = ["bench", world.name, "--quick", "--out", f"{folder}/{cache}"]
-            started = time.perf_counter()
-            child = subprocess.Popen(
-                [sys.executable, "-m", "beliefgym", *command],
-                env=environment,
-                stdout=subprocess.DEVNULL,
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            assert status == 0
-            seconds, gigabytes = time.perf_counter() - started, usage.ru_maxrss / 1e6
-            print(f"  bench --quick, {cache} cache {seconds:18.0f} s, {gigabytes:.2f} GB")
+def command(*words: str) -> Run:
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
+            command_line([word.format(folder) for word in words])
+
+    return run
+
+
+def cases(world: beliefgym.World) -> Iterator[Case]:
+    name, agents = world.name, [agent for agent in world.agents if agent != "ppo"]
+    for agent in (None, *agents):
+        yield Case(f"Gymnasium, {agent or 'no agent'}", partial(single, name, agent), STEPS)
+    if large := LARGE.get(name):
+        yield Case(f"Gymnasium, bayes, {large}", partial(single, name, "bayes", **large), STEPS)
+    for interface, make, nobody in (("vector", vector, None), ("pure JAX", pure, "random")):
+        for agent, count in ((nobody, 100), (nobody, 1000), ("amortized", 32), ("bayes", 4)):
+            what = f"{interface}, {agent or 'no agent'}, {count} envs"
+            yield Case(what, partial(make, name, agent, count), STEPS * count)
+    for words in (
+        ("bench", name, "--quick", "--out", "{}"),
+        ("play", name, "--agent", "bayes", "--steps", "1", "--record", "{}/first.png"),
+    ):
+        yield Case(f"command, {' '.join(words[:-2])}", partial(command, *words), 0)
+
+
+def measure(case: Case) -> tuple[float, float, float]:
+    """The first run's seconds, set-up included; the steps a second after that; and gigabytes."""
+    started = time.perf_counter()
+    run = case.make()
+    run()
+    first, runs = time.perf_counter(), 0
+    while case.steps and time.perf_counter() < first + 1:
+        run()
+        runs += 1
+    rate = runs * case.steps / (time.perf_counter() - first)
+    return first - started, rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def in_a_fresh_process(case: Case) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, case).result()
+
+
+def main(
+    worlds: Annotated[tuple[str, ...], tyro.conf.Positional] = (), only: tuple[str, ...] = ("",)
+) -> None:
+    os.environ |= {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "SDL_VIDEODRIVER": "dummy"}
+    print(describe_hardware(), f"\n{'':58}{'steps/s':>12}{'cold s':>8}{'warm s':>8}{'GB':>6}")
+    for world in map(beliefgym.find_world, worlds) if worlds else beliefgym.worlds():
+        print(world.name)
+        for case in (case for case in cases(world) if case.name.startswith(only)):
+            with tempfile.TemporaryDirectory() as os.environ["JAX_COMPILATION_CACHE_DIR"]:
+                (cold, _, memory), (warm, rate, _) = (in_a_fresh_process(case) for _ in range(2))
+            print(f"  {case.name:56}{rate:12,.0f}{cold:8.1f}{warm:8.1f}{memory:6.2f}", flush=True)
 
 
 if __name__ == "__main__":
-    print(describe_hardware())
-    for world in map(beliefgym.find_world, sys.argv[1:]) if sys.argv[1:] else beliefgym.worlds():
-        print(world.name)
-        if jax.default_backend() == "cpu":
-            command_line(world)
-        report("Gymnasium", STEPS, partial(single, world, None))
-        is_quick = (
-            report("vector, 100 envs", STEPS * 100, partial(vector, world, 100)) > _SLOWEST_VECTOR
-        )
-        counts = (1024, 10_240) if is_quick else (1024,)
-        for count in counts:
-            report(f"vector, {count} envs", STEPS * count, partial(vector, world, count))
-        for count in counts:
-            report(
-                f"pure JAX, random, {count} envs",
-                STEPS * count,
-                partial(pure, world, "random", count),
-            )
-        report("pure JAX, amortized, 64 envs", STEPS * 64, partial(pure, world, "amortized", 64))
-        for name in ("amortized", "hybrid", "bayes"):
-            report(f"Gymnasium and {name}", STEPS, partial(single, world, name))
-        if large := LARGE.get(world.name):
-            report(f"Gymnasium and bayes, {large}", STEPS, partial(single, world, "bayes", **large))
+    tyro.cli(main)

@@ -1,12 +1,14 @@
 """What a world's task must provide: reward, ending, spaces and shifts over its model."""
 
 import dataclasses
+import os
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 from gymnasium import Space
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from beliefgym.errors import require_choice
+from beliefgym.errors import InputError, require_choice
 from beliefgym.registry import find_world
 
 from ..world_models import Evidence, Struct, WorldModel, static
@@ -76,8 +78,24 @@ class Task(Struct):
         return {}
 
 
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _refuse_forked_jax() -> None:
+    """A fork leaves JAX's threads behind, and the child would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise InputError(
+            "This process was forked after JAX had started, and JAX would hang in it. Use "
+            "gymnasium.make_vec in its default mode, which is also far faster; or give "
+            "AsyncVectorEnv context='spawn', or SubprocVecEnv start_method='spawn'."
+        )
+
+
 def make_task(world: str, shift: str = "none", **options: Any) -> Task:
     """A registered world as pure functions. Options are those of `gymnasium.make`."""
+    _refuse_forked_jax()
     entry = find_world(world)
     parse_shift(entry, shift)
     options_class = entry.load("options")

@@ -89,6 +89,11 @@ class VectorWorldEnv(Adapter, VectorEnv):
     def _advance(self) -> Callable[..., Any]:
         return bind(_advance_all, self.task)
 
+    @property
+    def hidden_state(self) -> Any:
+        """With the slots on the first axis."""
+        return jax.vmap(self.task.hidden)(self.episode.state)
+
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:

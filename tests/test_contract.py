@@ -128,6 +128,30 @@ def test_the_vector_env_equals_gymnasiums_own_over_single_envs(world, mode):
         assert close(list(info.get("final_obs", [])), list(wanted_info.get("final_obs", [])))
 
 
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+@pytest.mark.parametrize("agent_name", ["bayes", "oracle"])
+@pytest.mark.xdist_group("tiger")
+def test_a_team_acts_as_single_agents_that_are_reset_with_their_episodes(mode, agent_name):
+    envs = gym.make_vec("toys/Tiger-v0", 3, horizon=4, autoreset_mode=mode)
+    team, (observations, _) = make_agent(agent_name, envs, seed=7), envs.reset(seed=5)
+    batches = []
+    for _ in range(20):
+        batches.append(team.act(observations))
+        observations = envs.step(batches[-1])[0]
+    for slot, actions in enumerate(np.transpose(batches)):
+        env = gym.make("toys/Tiger-v0", horizon=4)
+        agent, (observation, _) = make_agent(agent_name, env, 7 + slot), env.reset(seed=5 + slot)
+        alone = []
+        while len(alone) < 20:
+            alone.append(agent.act(observation))
+            observation, _, terminated, truncated, _ = env.step(alone[-1])
+            if terminated or truncated:
+                alone += [agent.act(observation)] if mode is AutoresetMode.NEXT_STEP else []
+                observation, _ = env.reset()
+                agent.reset()
+        assert list(actions) == alone[:20]
+
+
 def test_without_autoreset_slots_restart_by_mask(world):
     envs = gym.make_vec(world.gym_id, 3, horizon=1, autoreset_mode="Disabled")
     envs.reset(seed=0)
@@ -228,6 +252,22 @@ def test_only_the_oracle_looks_past_its_observations(world):
         first, *others = (thoughts(agent_name, true_seed) for true_seed in seeds)
         is_swayed = not all(close(first, other) for other in others)
         assert is_swayed == (agent_name == "oracle"), agent_name
+
+
+@pytest.mark.slow
+def test_every_agent_survives_impossible_observations(world):
+    env = gym.make(world.gym_id)
+    first, second, last = (seen[0] for seen in wander(env, 2, seed=0)[:3])
+    env.observation_space.seed(0)
+    noise = [env.observation_space.sample() for _ in range(2)]
+    for agent_name in runnable_agents(world):
+        agent = make_agent(agent_name, env, seed=0)
+        for episode in ([first, noise[0], second], [noise[1], last]):
+            agent.reset()
+            for observation in episode:
+                assert agent.act(observation) in env.action_space, agent_name
+            samples = [] if agent.belief is None else jax.tree.leaves(agent.sample(4))
+            assert all(np.isfinite(leaf).all() for leaf in samples), agent_name
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The rules that keep the folders apart and the package whole."""
 
 import ast
+import importlib
 import re
 import tomllib
 from pathlib import Path
@@ -61,6 +62,17 @@ def test_every_package_is_listed_for_the_wheel():
         path.parent.relative_to(ROOT).parts for layer in LAYERS[1:] for path in sources(layer)
     }
     assert set(listed) == {"beliefgym"} | {".".join(("beliefgym", *parts)) for parts in folders}
+
+
+@pytest.mark.parametrize(
+    "module",
+    ["", ".envs", ".agents", ".world_models", ".world_models.inference", ".training.bench"],
+)
+def test_every_public_name_is_in_the_reference(module):
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    section = reference.split(f"## `beliefgym{module}`")[1].split("\n## ")[0]
+    names = importlib.import_module(f"beliefgym{module}").__all__
+    assert [name for name in names if not re.search(rf"`{name}\b", section)] == []
 
 
 def as_case(page):

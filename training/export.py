@@ -15,7 +15,7 @@ from beliefgym.errors import InputError, require_integer, require_seed
 from beliefgym.registry import find_world
 
 from ..agents import Policy, make_policy
-from ..agents.agent import AGENT_STREAM
+from ..agents.policy import AGENT_STREAM
 from ..agents.weights import write_whole
 from ..envs import Task, make_task
 from ..world_models import make_key

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogFormatter
 
 from .summary import labelled
 
-_COLOURS = {
+COLOURS = {
     "bayes": "#0072b2",
     "amortized": "#d55e00",
     "hybrid": "#009e73",
@@ -39,8 +39,8 @@ class Plots:
         self._training, table = training, labelled(table)
         # Matplotlib would set what lies between two dollar signs as mathematics.
         self._table: Any = table.assign(label=table["label"].str.replace("$", r"\$"))
-        others = [agent for agent in dict.fromkeys(table["agent"]) if agent not in _COLOURS]
-        self._colours = _COLOURS | {a: _SPARE[k % len(_SPARE)] for k, a in enumerate(others)}
+        others = [agent for agent in dict.fromkeys(table["agent"]) if agent not in COLOURS]
+        self._colours = COLOURS | {a: _SPARE[k % len(_SPARE)] for k, a in enumerate(others)}
         self._shifts = list(dict.fromkeys(table["shift"]))
         self._main = self._table[self._table["shift"] == self._shifts[0]]
         is_swept = self._table["budget"].str.fullmatch(r"\d+( rounds, seed \d+)?")

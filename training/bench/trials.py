@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...agents import Agent, Mind, Policy
 from ...agents.actor import make_actor
-from ...agents.agent import AGENT_STREAM
+from ...agents.policy import AGENT_STREAM
 from ...envs import Task, advance, begin
 from ...envs.single import WorldEnv
 from ...envs.spaces import zero_action

@@ -1,0 +1,123 @@
+"""Every world in other processes, and for long. The real worlds need `-m thorough`."""
+
+import gc
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import gymnasium as gym
+import jax
+import numpy as np
+import pytest
+from test_contract import close
+
+from beliefgym.builtin import BUILTIN_WORLDS
+from beliefgym.envs.single import WorldEnv
+from beliefgym.envs.spaces import bounds
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("toys:SPOT", marks=pytest.mark.slow),
+        *(
+            pytest.param(
+                world.name, marks=[pytest.mark.thorough, pytest.mark.xdist_group(world.name)]
+            )
+            for world in BUILTIN_WORLDS
+        ),
+    ]
+)
+def world(request):
+    return request.param
+
+
+def test_a_seed_gives_the_same_run_in_two_fresh_processes(world):
+    script = f"""
+import jax
+from beliefgym.agents import make_agent
+from beliefgym.envs.single import WorldEnv
+env = WorldEnv({world!r})
+agent, (observation, _) = make_agent("random", env, seed=1), env.reset(seed=2)
+env.action_space.seed(3)
+for step in range(30):
+    action = agent.act(observation) if step % 2 else env.action_space.sample()
+    observation, reward, *endings, _ = env.step(action)
+    print(action, reward, [leaf.tobytes().hex() for leaf in jax.tree.leaves(observation)])
+    observation = env.reset()[0] if any(endings) else observation
+"""
+    variables = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=variables | {"PYTHONHASHSEED": k}
+        )
+        for k in "12"
+    )
+    assert first == second
+    assert first.count(b"\n") >= 30
+
+
+@pytest.mark.parametrize("context", ["spawn", "forkserver"])
+def test_worlds_in_subprocesses_play_as_they_do_here(world, context):
+    makers = [partial(WorldEnv, world)]
+    there, here = (
+        gym.vector.AsyncVectorEnv(makers, context=context),
+        gym.vector.SyncVectorEnv(makers),
+    )
+    try:
+        assert close(there.reset(seed=0), here.reset(seed=0))
+        actions = here.action_space.sample()
+        assert close(there.step(actions), here.step(actions))
+    finally:
+        there.close(terminate=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_forked_world_gives_advice_and_does_not_hang(capfd):
+    with pytest.raises((EOFError, ConnectionError)):
+        gym.vector.AsyncVectorEnv([partial(WorldEnv, "tiger")], context="fork")
+    assert "context='spawn'" in capfd.readouterr().err
+
+
+def test_random_and_extreme_actions_never_give_a_nan(world):
+    """For 100,000 steps or two minutes; a tenth of that in the toy."""
+    env, rng = WorldEnv(world), np.random.default_rng(0)
+    env.action_space.seed(0)
+    env.reset(seed=0)
+    (low, high), deadline = bounds(env.action_space), time.monotonic() + 120
+    for step in range(10_000 if ":" in world else 100_000):
+        # An extreme is held for a while, since only then does it build up.
+        if step // 40 % 2:
+            action = env.action_space.sample()
+        elif step % 40 == 0:
+            action = np.where(rng.random(low.shape) < 0.5, low, high)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        assert np.isfinite(reward)
+        assert observation in env.observation_space, step
+        if terminated or truncated:
+            assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(env.hidden_state))
+            env.reset()
+        if time.monotonic() > deadline:
+            break
+
+
+def test_fifty_filmed_episodes_keep_memory_level_and_each_open_on_its_own_frame(world, tmp_path):
+    pytest.importorskip("moviepy")
+    env, twin = (WorldEnv(world, render_mode="rgb_array", horizon=2) for _ in range(2))
+    env, used = gym.wrappers.RecordVideo(env, tmp_path / "films", lambda episode: True), []
+    tracemalloc.start()
+    for seed in range(50):
+        env.reset(seed=seed)
+        twin.reset(seed=seed)
+        assert np.array_equal(env.recorded_frames, [twin.render()])
+        env.step(env.action_space.sample())
+        if seed in (9, 49):
+            gc.collect()
+            used.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    env.close()
+    assert used[1] - used[0] < 2e6
+    assert len(list(tmp_path.glob("films/*.mp4"))) == 50
