@@ -32,11 +32,11 @@ def dated_folder(name: str) -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def console() -> "Console":
+def console(width: int | None = None) -> "Console":
     """Prints users' paths and names as they are, with no markup and no wrapping."""
     from rich.console import Console
 
-    return Console(markup=False, highlight=False, soft_wrap=True)
+    return Console(markup=False, highlight=False, soft_wrap=True, width=width)
 
 
 @contextmanager
@@ -87,4 +87,5 @@ def print_results(results: "DataFrame") -> None:
             table.add_column(heading, justify="right", no_wrap=True)
         for agent, cells in section.rows.items():
             table.add_row(agent, *cells[0], *(cell.value for cell in cells[1:]))
-        console().print(table, "")
+        # A line that is too long for the terminal is better wrapped than cut.
+        console(width=1000).print(table, "")

@@ -36,7 +36,7 @@ class Window:
         events = pygame.event.get()
         for event in events:
             if hasattr(event, "pos"):
-                scale = self._picture_width / self._place.width
+                scale = self._picture_width / max(self._place.width, 1)
                 event.pos = tuple(
                     round((at - edge) * scale)
                     for at, edge in zip(event.pos, self._place.topleft, strict=True)

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +15,7 @@ import gymnasium as gym
 import jax
 import numpy as np
 import pytest
+from PIL import ImageGrab
 from test_contract import close
 
 from beliefgym.builtin import BUILTIN_WORLDS
@@ -121,3 +124,50 @@ def test_fifty_filmed_episodes_keep_memory_level_and_each_open_on_its_own_frame(
     env.close()
     assert used[1] - used[0] < 2e6
     assert len(list(tmp_path.glob("films/*.mp4"))) == 50
+
+
+@pytest.fixture
+def screen():
+    """The environment's variables for a virtual X server of our own."""
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1400x900x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield os.environ | {
+            "DISPLAY": f":{int(server.stdout.readline())}",
+            "SDL_VIDEODRIVER": "x11",
+        }
+        server.terminate()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", [world.name for world in BUILTIN_WORLDS])
+def test_a_real_window_survives_rough_use_and_ctrl_c(name, screen, tmp_path):
+    def xdotool(words):
+        return subprocess.check_output(["xdotool", *words.split()], env=screen, timeout=100)
+
+    def colours():
+        assert game.poll() is None, game.stderr.read()
+        picture = ImageGrab.grab(xdisplay=screen["DISPLAY"])
+        picture.save(tmp_path / "screen.png")
+        return len(picture.getcolors(2**24))
+
+    command = [sys.executable, "-m", "beliefgym", "play", name]
+    game = subprocess.Popen(command, env=screen, stderr=subprocess.PIPE, text=True)
+    try:
+        window = int(xdotool("search --sync --onlyvisible --name beliefgym"))
+        xdotool(f"windowfocus {window} sleep 1")
+        waiting, deadline = colours(), time.monotonic() + 300
+        while colours() < waiting + 50:
+            assert time.monotonic() < deadline
+            time.sleep(1)
+        xdotool("keyup Down keydown Up keydown Left keydown space sleep 1 keyup Up Left space")
+        for size in ("300 700", "1 1", "1380 860"):
+            xdotool(f"windowsize {window} {size} sleep 0.3 mousemove 200 300 click 1 key Return")
+        xdotool("key t key p key p key r sleep 2")
+        assert colours() > waiting + 50
+        game.send_signal(signal.SIGINT)
+        assert game.wait(100) == 130
+        assert "Traceback" not in game.stderr.read()
+    finally:
+        game.kill()

@@ -50,6 +50,13 @@ def test_the_network_learns_the_exact_posterior(run):
     assert pd.read_csv(run / "curve.csv")["held_out_log_density"].iloc[-1] > np.log(0.5) + 0.15
 
 
+def test_the_best_weights_are_those_that_win_on_the_same_episodes(tmp_path, monkeypatch):
+    scores = iter([(5.0, 0.0), (3.0, 2.0), (4.0, 4.5)])
+    monkeypatch.setattr(NetworkTrainer, "scores", lambda *_: next(scores))
+    monkeypatch.setattr(NetworkTrainer, "round", lambda _, key, progress: (progress, 0.0))
+    assert train("tiger", tmp_path, rounds=3)["held_out_log_density"] == 3
+
+
 @pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path):
     def interrupt(doing, done, total):

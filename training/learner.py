@@ -110,10 +110,10 @@ class Learner(Struct):
         average = optax.incremental_update(parameters, progress.average, share)
         return Progress(parameters, optimiser, average, progress.steps + 1), score
 
-    def held_out_score(self, key: PRNGKeyArray, parameters: Any) -> Float[Array, ""]:
-        """On whole episodes."""
+    def held_out(self, key: PRNGKeyArray, parameters: Any) -> Examples:
+        """Whole episodes."""
         size = self.plan.held_out_episodes, min(self.task.horizon, 500)
-        return self.log_score(parameters, self.simulate(key, parameters, *size))
+        return self.simulate(key, parameters, *size)
 
     @property
     def optimiser(self) -> optax.GradientTransformation:
@@ -159,8 +159,11 @@ class NetworkTrainer(Trainer):
     def parameters(self, progress: Progress) -> Any:
         return progress.average
 
-    def score(self, key: PRNGKeyArray, parameters: Any) -> float:
-        return float(bind(Learner.held_out_score, self._learner)(key, parameters))
+    def scores(self, key: PRNGKeyArray, latest: Any, best: Any) -> tuple[float, float]:
+        """The latest plays for both. On its own episodes, a network that dawdles scores well."""
+        examples = bind(Learner.held_out, self._learner)(key, latest)
+        log_score = bind(Learner.log_score, self._learner)
+        return float(log_score(latest, examples)), float(log_score(best, examples))
 
     def network(self, parameters: Any) -> nnx.Module:
         return self._learner.network(parameters)

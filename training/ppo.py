@@ -205,8 +205,9 @@ class PpoTrainer(Trainer):
     def parameters(self, progress: Progress) -> Any:
         return progress.parameters
 
-    def score(self, key: PRNGKeyArray, parameters: Any) -> float:
-        return float(bind(_Ppo.mean_return, self._ppo)(key, parameters))
+    def scores(self, key: PRNGKeyArray, latest: Any, best: Any) -> tuple[float, float]:
+        mean_return = bind(_Ppo.mean_return, self._ppo)
+        return float(mean_return(key, latest)), float(mean_return(key, best))
 
     def network(self, parameters: Any) -> nnx.Module:
         return nnx.merge(self._ppo.definition, parameters)

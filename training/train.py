@@ -76,11 +76,10 @@ def train(
 
     on_progress("compiling", 0, plan.rounds)
     for checkpoint in _rounds(trainer, folder, seed, plan.rounds, usual.rounds, on_progress):
-        # While a run is made longer, the weights that it had stay until they are bettered.
-        score = checkpoint.curve[-1][trainer.score_name]
         if checkpoint.round == plan.rounds:
             return keep(checkpoint)
-        if score > _score_of(folder.path / FILE_NAME, trainer.score_name):
+        # While a run is made longer, the weights that it had stay until it has passed them.
+        if checkpoint.round >= _round_of(folder.path / FILE_NAME):
             keep(checkpoint)
     raise AssertionError("the last round is always scored")
 
@@ -96,7 +95,7 @@ def _rounds(
     """Each checkpoint at which the run was scored, once it is safely on disk."""
     started, name = time.perf_counter(), trainer.score_name
     first_key, rounds_key = jax.random.split(make_key(seed, _TRAINING_STREAM))
-    progress = trainer.begin(first_key)
+    held_out_key, progress = make_key(0, _HELD_OUT_STREAM), trainer.begin(first_key)
     done, progress, best, curve = folder.restore(
         Checkpoint(0, progress, trainer.parameters(progress), [])
     )
@@ -112,7 +111,7 @@ def _rounds(
         stride = min(max(2 ** number.bit_length() // 4, 1), math.ceil(usual_rounds / EVALUATIONS))
         is_scored = number % stride == 0 or number == rounds
         is_kept = is_scored or number == last_at_full_rate(rounds)
-        score = trainer.score(make_key(0, _HELD_OUT_STREAM), parameters) if is_scored else 0.0
+        score, to_beat = trainer.scores(held_out_key, parameters, best) if is_scored else (0, 0)
         leaves = jax.tree.leaves(progress.parameters) if is_kept else []
         if not all(np.isfinite(each).all() for each in (figure, score, *leaves)):
             raise InputError(
@@ -120,13 +119,11 @@ def _rounds(
                 "that; try another --seed in a new folder."
             )
         if is_scored:
-            if all(score > point[name] for point in curve):
-                best = parameters
-            steps, seconds = number * trainer.steps_a_round, round(time.perf_counter() - started, 1)
-            curve = [
-                *curve,
-                {"round": number, "simulated_steps": steps, name: score, "seconds": seconds},
-            ]
+            is_best = not curve or score >= to_beat
+            best = parameters if is_best else best
+            point = {"round": number, "simulated_steps": number * trainer.steps_a_round}
+            point |= {name: score, "is_best": is_best}
+            curve = [*curve, point | {"seconds": round(time.perf_counter() - started, 1)}]
         checkpoint = Checkpoint(number, progress, best, curve)
         if number == last_at_full_rate(rounds):
             folder.save(FULL_RATE, checkpoint)
@@ -139,12 +136,12 @@ def _rounds(
             yield checkpoint
 
 
-def _score_of(weights: Path, name: str) -> float:
-    return read_record(weights)["training"][name] if weights.exists() else -math.inf
+def _round_of(weights: Path) -> int:
+    return read_record(weights)["training"]["round"] if weights.exists() else 0
 
 
 def _record(curve: Curve, name: str, rounds: int) -> dict[str, Any]:
-    """The whole cost, and the best score. Levelling is judged before the cool-down flattens it."""
+    """The whole cost, and the best's score. Levelling is judged before the cool-down."""
     end = last_at_full_rate(rounds)
     late = [(point["round"], point[name]) for point in curve if end / 2 <= point["round"] <= end]
     gain = None
@@ -152,8 +149,8 @@ def _record(curve: Curve, name: str, rounds: int) -> dict[str, Any]:
         numbers, scores = np.transpose(late)
         gain = round(float(np.polyfit(np.log(numbers), scores, 1)[0] * math.log(4 / 3)), 3)
     return {
-        **curve[-1],
-        name: max(point[name] for point in curve),
+        **{key: curve[-1][key] for key in ("round", "simulated_steps", "seconds")},
+        name: [point[name] for point in curve if point["is_best"]][-1],
         "late_gain": gain,
         "levelled_off": gain is not None and abs(gain) < LEVEL_GAIN,
         "curve": [[point["simulated_steps"], round(point[name], 4)] for point in curve],

@@ -40,7 +40,8 @@ class Trainer:
         """Those that are scored and saved."""
         raise NotImplementedError
 
-    def score(self, key: PRNGKeyArray, parameters: Any) -> float:
+    def scores(self, key: PRNGKeyArray, latest: Any, best: Any) -> tuple[float, float]:
+        """Of the latest parameters and the best so far, on the same held-out episodes."""
         raise NotImplementedError
 
     def network(self, parameters: Any) -> nnx.Module:

@@ -52,7 +52,8 @@ def run_bench(
 
 def _measure(name: str, contest: Contest, runner: Runner) -> tuple[dict[str, Any], Measured]:
     known = contest, uuid.uuid4().hex
-    schooling = {Path(each.folder).name: (jobs.school, *known, each) for each in contest.schooling}
+    longest_first = sorted(contest.schooling, key=lambda each: -(each.rounds or 0))
+    schooling = {Path(each.folder).name: (jobs.school, *known, each) for each in longest_first}
     try:
         # Several devices are all taken by one run.
         runner.run(f"{name}, training", schooling, alone=jax.device_count() > 1)
