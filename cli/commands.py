@@ -35,6 +35,8 @@ class Bench:
     network: str | None = None
     """module:function, if the weights are for a network of your own."""
     seed: int = 0
+    workers: int | None = None
+    """Processes of one core each; or 0 for none. By default up to 4, and 0 with --quick."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then run the jobs."""
     out: Path | None = None
@@ -48,6 +50,7 @@ class Bench:
             from ..training.bench.report import write_results
             from ..training.bench.results import TABLE_FILE
             from ..training.outputs import output_folder, require_unused
+            from ..training.workers import usual_workers
 
             asked: dict[str, Any] = {
                 name: value for name, value in vars(self).items() if name in vars(BenchPlan())
@@ -55,11 +58,13 @@ class Bench:
             lists = "worlds", "agents", "shifts", "sweeps"
             asked |= {name: _split(asked[name]) for name in lists}
             plan = BenchPlan(**asked, options=options)
+            usual = 0 if self.quick else usual_workers()
+            workers = usual if self.workers is None else self.workers
             with output_folder(self.out or dated_folder("bench"), [TABLE_FILE]) as out:
                 if not (out / LEDGER_FILE).exists():
                     require_unused(out, ["report.html", "results.json"])
                 try:
-                    results = run_bench(plan, out, self.scheduler, on_progress)
+                    results = run_bench(plan, out, self.scheduler, on_progress, workers)
                 except KeyboardInterrupt:
                     raise KeyboardInterrupt(f"; add --out {out} to go on from here") from None
                 write_results(results, out)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 def start_jax() -> None:
     """Make the global settings that suit a command, and that a library must leave to its user."""
+    # Our matrices are small, and on a busy machine OpenBLAS's threads take ten times as long.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import jax
 
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]

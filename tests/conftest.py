@@ -3,6 +3,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 # Most of the tests' time is compilation, which XLA's older emitters halve. Later ones lack them.

@@ -1,6 +1,7 @@
 """The benchmark on small worlds whose answers are known."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -116,6 +117,13 @@ def test_a_stopped_run_goes_on_to_the_same_figures(tmp_path, monkeypatch):
     assert untimed(resumed).equals(untimed(figures(SMALL)))
 
 
+@pytest.mark.slow
+def test_worker_processes_give_the_same_figures_and_are_gone_afterwards():
+    plan = BenchPlan(["tiger"], ["bayes", "random"], episodes=12)
+    assert untimed(figures(plan, workers=1)).equals(untimed(figures(SMALL)))
+    assert not multiprocessing.active_children()
+
+
 def test_an_agent_in_numpy_is_judged_like_ours_and_its_mistakes_are_named():
     plan = BenchPlan(["tiger"], ["bayes", "mine:Counter"], episodes=40)
     table = figures(plan)["mean"]["tiger"].xs("default", level="budget").unstack("agent")
@@ -222,7 +230,7 @@ def test_a_full_benchmark_of_the_guides_world_trains_sweeps_and_reports(tmp_path
     main(["train", "diagnosis:WORLD", "--out", str(tmp_path / "net")])
     how = ["--weights", str(tmp_path / "net"), "--episodes", "40", "--out", str(tmp_path / "out")]
     who = ["--agents", "bayes,point,amortized,hybrid", "--shifts", "none,epidemic"]
-    main(["bench", "diagnosis:WORLD", "--full", *how, *who])
+    main(["bench", "diagnosis:WORLD", "--full", "--workers", "0", *how, *who])
     table = pd.read_csv(tmp_path / "out" / "results.csv")
     assert {"epidemic:0.25", "epidemic:0.75"} < set(table["shift"])
     usual = table.query("shift == 'none'").pivot_table("mean", ["agent", "budget"], "metric")

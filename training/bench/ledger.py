@@ -1,21 +1,18 @@
-"""Running jobs here or on a cluster, with each result stored as it comes."""
+"""Running jobs, with each result stored as it comes."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from beliefgym.errors import InputError
 
 from ...agents.weights import differences
-from ...world_models.xla import usable_cores
 from ..outputs import OnProgress
 
 FORMAT = 1
 LEDGER_FILE = "jobs.jsonl"
-_CONNECTING_SECONDS = 20
 
 Job = tuple[Any, ...]
 """A function, and then its arguments."""
@@ -53,6 +50,7 @@ class Ledger:
 class Runner:
     def __init__(self, executor: Executor, ledger: Ledger, on_progress: OnProgress) -> None:
         self._executor, self._ledger, self._on_progress = executor, ledger, on_progress
+        self.is_in_process = isinstance(executor, ThreadPoolExecutor)
 
     def run(self, doing: str, jobs: Mapping[Any, Job], alone: bool = False) -> dict[Any, Any]:
         """Each job's result. `alone` runs one at a time, with every other worker idle."""
@@ -70,22 +68,3 @@ class Runner:
                 for future in futures:
                     future.cancel()
         return {key: self._ledger.done[name] for key, name in names.items()}
-
-
-@contextmanager
-def open_executor(scheduler: str | None) -> Iterator[Executor]:
-    """Threads here, which share compiled code; or the workers of a Dask scheduler."""
-    if scheduler is None:
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            yield pool
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'beliefgym[cluster]'.") from None
-    try:
-        client = Client(scheduler, timeout=_CONNECTING_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}.") from None
-    with client:
-        yield client.get_executor(pure=False)

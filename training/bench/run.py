@@ -14,8 +14,9 @@ from beliefgym import __version__
 from beliefgym.registry import find_world
 
 from ..outputs import OnProgress, ignore_progress
+from ..workers import open_executor
 from . import jobs
-from .ledger import Ledger, Runner, open_executor
+from .ledger import Ledger, Runner
 from .metrics import Measured, rows_of
 from .plan import BenchPlan, Contest, contests
 from .results import COLUMNS, Results
@@ -26,8 +27,12 @@ def run_bench(
     out: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
     on_progress: OnProgress = ignore_progress,
+    workers: int = 0,
 ) -> Results:
-    """With `out`, each job's result is kept there, and a run that was stopped goes on."""
+    """With `out`, each job's result is kept there, and a run that was stopped goes on.
+
+    `workers` are spawned processes, so a script that asks for any needs its `__main__` guard.
+    """
     folder = None if out is None else Path(out)
     chosen = contests(plan, folder)
     if folder is not None:
@@ -36,7 +41,7 @@ def run_bench(
     versions = {"beliefgym": __version__, "Python": platform.python_version()}
     versions |= {name: version(name) for name in ("jax", "flax", "gymnasium")}
     try:
-        with open_executor(scheduler) as executor:
+        with open_executor(scheduler, workers) as executor:
             for contest in chosen:
                 name = find_world(contest.world).name
                 about, measured = _measure(name, contest, Runner(executor, ledger, on_progress))
@@ -60,9 +65,9 @@ def _measure(name: str, contest: Contest, runner: Runner) -> tuple[dict[str, Any
     finally:
         jobs.abandon(known[1])
     about = runner.run(f"{name}, building", {"": (jobs.describe, *known)})[""]
-    # One at a time: XLA uses every core for each, and two at once take twice the memory.
     warming = {entry.key: (jobs.warm_up, *known, entry) for entry in contest.entries}
-    compile_seconds = runner.run(f"{name}, compiling", warming, alone=True)
+    # In one process, XLA uses every core for each, and two at once take twice the memory.
+    compile_seconds = runner.run(f"{name}, compiling", warming, alone=runner.is_in_process)
     places = [(shift, seed) for shift in contest.shifts for seed in contest.seeds]
     episodes = runner.run(f"{name}, episodes", {at: (jobs.play, *known, *at) for at in places})
     timing = {
