@@ -18,6 +18,7 @@ LOCALIZE = World(
         "clutter": "things that are not on the map block the beams",
         "wrong-room": "the robot is told that it starts in a look-alike of its room",
     },
+    episodes=16,
     infer={"localize": "beliefgym.training.studies.localize:InferLocalize"},
 )
 

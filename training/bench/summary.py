@@ -8,7 +8,7 @@ HEADLINES = {
     "return": ("return", "{:.2f}"),
     "scaled_return": ("scaled", "{:.0%}"),
     "log_score": ("log score", "{:.2f}"),
-    "energy_score": ("energy", "{:.2f}"),
+    "energy_score": ("energy", "{:.3f}"),
     "coverage90": ("cover", "{:.0%}"),
     "ms_per_step": ("ms", "{:.2f}"),
 }
