@@ -22,6 +22,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- benchmarks/results_page.py writes all that follows. -->"
 RIVALS = "bayes", "hybrid", "amortized"
 _TILE, _FRAMES = 250, 60
+_LEAST = -25
+"""A scaled return below this percentage is drawn here, as an arrow."""
 
 
 def markdown(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -44,14 +46,14 @@ def about_world(name: str, table: pd.DataFrame, about: dict) -> Iterator[str]:
         ([agent, *map(cell_text, HEADLINES, cells)] for agent, cells in unshifted.rows.items()),
     )
     agents = [agent for agent in unshifted.rows if agent not in ("oracle", "random")]
-    surprise = findings.means(table, "surprise_auroc")
+    surprise = findings.means(table, "surprise_auroc").map("{:.2f}".format)
     yield markdown(
         ["scaled return under", *agents, "bayes notices", "amortized notices"],
         (
             [
                 section.shift,
                 *(section.rows[agent][1].value for agent in agents),
-                *(f"{surprise[section.shift, agent, 'default']:.2f}" for agent in RIVALS[::2]),
+                *(surprise.get((section.shift, agent, "default"), "") for agent in RIVALS[::2]),
             ]
             for section in shifted
         ),
@@ -73,7 +75,9 @@ def headline(table: pd.DataFrame) -> Figure:
         times = own.query("shift == 'none' and metric == 'ms_per_step_mean'")
         axes[0].hlines(usual["height"], 100 * usual["low"], 100 * usual["high"], lw=1, **style)
         axes[0].plot(100 * usual["mean"], usual["height"], "o", label=agent, **style)
-        axes[1].plot(100 * shifted["mean"], shifted["height"], "o", alpha=0.6, **style)
+        for marker, rows in shifted.groupby(np.where(100 * shifted["mean"] < _LEAST, "<", "o")):
+            at = (100 * rows["mean"]).clip(lower=_LEAST)
+            axes[1].plot(at, rows["height"], marker, alpha=0.6, **style)
         axes[2].plot(times["mean"], times["height"], "o", **style)
     titles = "In the world as modelled", "Under each shift", "Time for a decision"
     labels = *["return, from random's at 0 to oracle's at 100"] * 2, "ms"
@@ -100,9 +104,7 @@ def gallery(worlds: dict[str, dict]) -> list[Image.Image]:
         frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(film)]
         left, top = _TILE * (index % 4), (_TILE + 24) * (index // 4)
         for sheet, at in zip(sheets, np.arange(_FRAMES) * len(frames) // _FRAMES, strict=True):
-            tile = ImageOps.pad(
-                frames[at], (_TILE - 8, _TILE - 8), color=frames[0].getpixel((0, 0))
-            )
+            tile = ImageOps.fit(frames[at], (_TILE - 8, _TILE - 8))
             sheet.paste(tile, (left + 4, top + 24))
             ImageDraw.Draw(sheet).text(
                 (left + 4, top + 2), name, "black", ImageFont.load_default(16)

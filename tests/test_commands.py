@@ -140,7 +140,7 @@ def test_a_network_trained_for_a_map_runs_on_that_map():
         ("bench slam-room --shifts corridors:0.5", "all or nothing"),
         ("bench localize --agents nowhere:Agent", "Cannot import the agent nowhere:Agent"),
         ("bench tiger --agents ppo", "No weights ship for ppo"),
-        ("bench tiger --quick --full", "cannot also be quick"),
+        ("bench tiger --quick --full", "both full and quick"),
         ("report gone", "gone lacks results.csv"),
         ("simulate tiger --out a.csv", ".npz"),
         ("train localize --agent bayes", "agent to train"),

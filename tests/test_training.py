@@ -110,11 +110,11 @@ def test_tensorboards_events_hold_the_curve(run):
         event, raw = Event.FromString(raw[12 : 12 + length]), raw[16 + length :]
         if event.summary.value and event.summary.value[0].tag != "round":
             logged[event.step] = event.summary.value[0].simple_value
-    curve = pd.read_csv(run / "curve.csv", index_col="simulated_steps")["held_out_log_density"]
-    assert logged == pytest.approx(curve.to_dict())
-    assert read_record(run / FILE_NAME)["training"]["held_out_log_density"] == pytest.approx(
-        curve.max()
-    )
+    curve = pd.read_csv(run / "curve.csv", index_col="simulated_steps")
+    scores = curve["held_out_log_density"]
+    assert logged == pytest.approx(scores.to_dict())
+    kept = read_record(run / FILE_NAME)["training"]["held_out_log_density"]
+    assert kept == pytest.approx(scores[curve["is_best"]].iloc[-1])
 
 
 @pytest.mark.slow

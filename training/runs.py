@@ -98,7 +98,7 @@ class RunFolder:
         writer = RecordWriter(str(folder / "events.out.tfevents.0.beliefgym"))
         writer.write(Event(file_version="brain.Event:2").SerializeToString())
         for point in curve:
-            for name in point.keys() - {"simulated_steps", "seconds"}:
+            for name in point.keys() - {"simulated_steps", "seconds", "is_best"}:
                 event = Event(
                     wall_time=point["seconds"],
                     step=point["simulated_steps"],

@@ -96,10 +96,10 @@ class JengaFilter(Updater):
         belief = belief._replace(wood=wood, memory=memory)
 
         is_touch = seen.touched < seen.is_present.size
-        belief = jax.lax.cond(
+        belief, log_evidence = jax.lax.cond(
             is_touch,
             lambda: self._touched(touch_key, belief, seen.touched, sensed.force),
-            lambda: belief,
+            lambda: (belief, jnp.zeros(())),
         )
         gone, come = (
             (belief.is_present & ~seen.is_present).ravel(),
@@ -126,7 +126,7 @@ class JengaFilter(Updater):
         belief = belief._replace(
             is_present=seen.is_present, side=seen.side.astype(jnp.int32), poses=poses
         )
-        return belief, make_report(evaluations=is_touch * self.draws)
+        return belief, make_report(log_evidence, evaluations=is_touch * self.draws)
 
     def sample(self, key: PRNGKeyArray, belief: Knowledge, count: int) -> Tower:
         pose_key, wood_key = jax.random.split(key)
@@ -152,7 +152,8 @@ class JengaFilter(Updater):
 
     def _touched(
         self, key: PRNGKeyArray, belief: Knowledge, slot: Array, force: Array
-    ) -> Knowledge:
+    ) -> tuple[Knowledge, Float[Array, ""]]:
+        """Also this force's log-evidence, on the scale of `force_fits`. The report has no other."""
         draw_key, pick_key, order_key = jax.random.split(key, 3)
         layer, old = slot // 3, belief.touches
         beam = jax.tree.map(
@@ -165,19 +166,23 @@ class JengaFilter(Updater):
         touches = Touches(*noted, made=old.made.at[layer].add(1))
 
         wood, log_weights = self._proposed(draw_key, belief, layer)
-        thickness, friction = from_standard(wood.transpose(1, 2, 0))
 
-        def weigh(turn: Array, log_weights: Array) -> Array:
+        def fits(turn: Array, wood: Wood) -> Float[Array, " draws"]:
+            thickness, friction = from_standard(wood.transpose(1, 2, 0))
             place, felt, beam = jax.tree.map(lambda past: past[..., layer, turn], touches[:3])
             beam = jax.tree.map(lambda part: part[..., None], beam)
             grips = sketch.grips(beam, sketch.load_shares(beam, thickness), friction)
-            return log_weights + jnp.log(sketch.force_fits(felt, grips[place]))
+            return sketch.force_fits(felt, grips[place])
 
         log_weights = jax.lax.fori_loop(
-            0, jnp.minimum(touches.made[layer], _TOUCHES), weigh, log_weights
+            0,
+            jnp.minimum(touches.made[layer], _TOUCHES),
+            lambda turn, log_weights: log_weights + jnp.log(fits(turn, wood)),
+            log_weights,
         )
         picked = jax.random.permutation(order_key, pick(pick_key, normalise(log_weights)[0], _KEPT))
-        return belief._replace(wood=belief.wood.at[layer].set(wood[picked]), touches=touches)
+        after = belief._replace(wood=belief.wood.at[layer].set(wood[picked]), touches=touches)
+        return after, jnp.log(fits(at[-1], belief.wood[layer]).mean())
 
     def _proposed(
         self, key: PRNGKeyArray, belief: Knowledge, layer: Array

@@ -52,14 +52,14 @@ def hybrid_verdict(table: pd.DataFrame, shifts: Iterable[str]) -> str | None:
     words = ["At no budget that was tried does hybrid reach bayes's log score."]
     if hybrid is not None:
         words = [
-            f"hybrid reaches bayes's log score in {hybrid[1]:.3g} ms (budget {hybrid[0]}), and "
-            f"bayes in {bayes[1]:.3g} ms (budget {bayes[0]}): {bayes[1] / hybrid[1]:.1f} times "
-            "the speed."
+            f"hybrid reaches bayes's log score in {_rounded(hybrid[1], 3)} ms "
+            f"(budget {hybrid[0]}), and bayes in {_rounded(bayes[1], 3)} ms (budget {bayes[0]}): "
+            f"{bayes[1] / hybrid[1]:.1f} times the speed."
         ]
     if kept := kept_return(table, "default"):
         worst = min(kept, key=lambda shift: kept[shift])
         words.append(
-            f"By default it keeps at least {kept[worst]:.0%} of bayes's scaled return ({worst})."
+            f"At worst ({worst}), its default keeps {kept[worst]:.0%} of bayes's scaled return."
         )
     verdicts = {True: "holds", False: "does not hold", None: "needs a run under every shift"}
     goal = f"The goal of a fifth of the time and {GOAL_RETURN:.0%} of the return"
@@ -79,8 +79,11 @@ def payback(table: pd.DataFrame, training: dict[str, Any]) -> str | None:
         return words
     if np.isinf(decisions):
         return f"{words} Inference is already cheaper, so training never pays for itself."
-    rounded = float(f"{decisions:.2g}")
-    return f"{words} In time alone, that pays for itself after {rounded:,.0f} decisions."
+    return f"{words} In time alone, that pays for itself after {_rounded(decisions, 2)} decisions."
+
+
+def _rounded(number: Any, digits: int) -> str:
+    return f"{float(f'{number:.{digits}g}'):,.12g}"
 
 
 def unseen_shifts(about: dict[str, Any]) -> list[str]:
