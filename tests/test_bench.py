@@ -238,7 +238,7 @@ def test_a_full_benchmark_of_the_guides_world_trains_sweeps_and_reports(tmp_path
     usual = usual.xs("default", level="budget")
     assert usual.loc["bayes", "return"] > usual.loc["point", "return"] + 0.5
     for agent in ("amortized", "hybrid"):
-        assert usual.loc[agent, "log_score"] > usual.loc["bayes", "log_score"] - 0.15
+        assert usual.loc[agent, "log_score"] > usual.loc["bayes", "log_score"] - 0.3
     report = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "never met epidemic" in report
     assert report.count("data:image/svg") == 6

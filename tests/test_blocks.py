@@ -53,6 +53,7 @@ def quaternion(rotation):
     return rotation.as_quat(scalar_first=True)
 
 
+@pytest.mark.slow
 def test_free_flight_is_a_parabola_that_keeps_its_angular_momentum():
     half, spin = np.array([0.3, 0.15, 0.05]), np.array([1.0, 3.0, 0.5])
     end = after(scene(moving(make_boxes(half, [0, 0, 9]), (1, 0, 2), spin), floor()), 1.0)
@@ -72,6 +73,7 @@ def test_a_sliding_block_stops_where_coulomb_says(friction):
     )
 
 
+@pytest.mark.slow
 def test_a_block_holds_on_a_slope_below_the_angle_of_friction_and_slides_above_it():
     slab = scene(make_boxes([0.2, 0.2, 0.1], [0, 0, 0.1], friction=0.5), floor(0.5))
     assert abs(after(slab, 10.0, slope=(0.48, 0)).positions[0, 0]) < 1e-3

@@ -99,11 +99,11 @@ def test_bench_writes_a_table_and_a_report_and_never_overwrites(tmp_path, capsys
 def test_train_takes_a_worlds_options(tmp_path):
     main(["train", "tiger", "--rounds", "1", "--horizon", "4"])
     run = tmp_path / "runs" / "train-tiger"
-    assert json.loads((run / "run.json").read_bytes())["rounds"] == 1
+    assert json.loads((run / "run.json").read_bytes())["options"] == {"horizon": 4}
     assert (run / "weights.safetensors").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_network_trained_for_a_map_runs_on_that_map():
     options = ["--map", "generated:1"]
     main(["train", "localize", "--rounds", "2", "--out", "run", *options])
@@ -190,6 +190,7 @@ def recorded_truth(tmp_path):
     return frame.compose(truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_told", [True, False])
 def test_infer_localize_follows_a_log_in_the_maps_frame(recorded_truth, is_told):
     start = ["--start", *(f"{part[0]:.2f}" for part in recorded_truth)] if is_told else []

@@ -15,7 +15,7 @@ from gymnasium.vector.utils import iterate
 import beliefgym
 from beliefgym import InputError
 from beliefgym.agents import make_agent
-from beliefgym.agents.kit import TRAINED_AGENTS
+from beliefgym.agents.kit import BUDGETED_AGENTS, TRAINED_AGENTS
 from beliefgym.envs.spaces import bounds
 
 
@@ -39,6 +39,13 @@ def runnable_agents(world):
     has_weights = world.load("kit").shipped_weights is not None
     untrained = {"ppo"} if has_weights else set(TRAINED_AGENTS)
     return [agent for agent in world.agents if agent not in untrained]
+
+
+def thrifty(agent_name, env, seed):
+    """With the least budget, in the worlds where a step of inference is costly."""
+    world = env.unwrapped.world
+    is_cut = agent_name in BUDGETED_AGENTS and not is_cheap(world)
+    return make_agent(agent_name, env, seed, min(world.load("kit").budgets) if is_cut else None)
 
 
 def wander(env, steps, seed=None):
@@ -215,7 +222,7 @@ def test_bad_options_are_refused_by_name(world, name):
 def test_every_agent_runs_under_every_shift_and_compiles_once(world, caplog):
     def run(agent_name, shift, seed):
         env = gym.make(world.gym_id, shift=shift)
-        agent = make_agent(agent_name, env, seed)
+        agent = thrifty(agent_name, env, seed)
         observation, _ = env.reset(seed=seed)
         for _ in range(4):
             action = agent.act(observation)
@@ -243,7 +250,7 @@ def test_only_the_oracle_looks_past_its_observations(world):
 
     def thoughts(agent_name, true_seed):
         env.reset(seed=true_seed)
-        agent = make_agent(agent_name, env, seed=0)
+        agent = thrifty(agent_name, env, seed=0)
         actions = [agent.act(observation) for observation in observations]
         return actions, agent.belief is None or jax.tree.leaves(agent.sample(4))
 
@@ -261,7 +268,7 @@ def test_every_agent_survives_impossible_observations(world):
     env.observation_space.seed(0)
     noise = [env.observation_space.sample() for _ in range(2)]
     for agent_name in runnable_agents(world):
-        agent = make_agent(agent_name, env, seed=0)
+        agent = thrifty(agent_name, env, seed=0)
         for episode in ([first, noise[0], second], [noise[1], last]):
             agent.reset()
             for observation in episode:
@@ -275,7 +282,7 @@ def test_an_agent_copied_mid_episode_goes_on_alike(world):
     env = gym.make(world.gym_id)
     first, *later = (seen[0] for seen in wander(env, 3, seed=0))
     for agent_name in set(runnable_agents(world)) - {"oracle"}:
-        agent = make_agent(agent_name, env, seed=0)
+        agent = thrifty(agent_name, env, seed=0)
         agent.act(first)
         twin = copy.deepcopy(agent)
         assert same(map(twin.act, later), map(agent.act, later))

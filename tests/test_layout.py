@@ -76,8 +76,8 @@ def test_every_public_name_is_in_the_reference(module):
 
 
 def as_case(page):
-    """An example that simulates blocks must compile the engine."""
-    marks = pytest.mark.slow if "blocks.imagine" in page.read_text("utf-8") else []
+    """These pages' examples compile much."""
+    marks = pytest.mark.slow if page.stem in ("blocks", "python", "tutorial") else []
     return pytest.param(page, id=page.name, marks=marks)
 
 

@@ -151,6 +151,7 @@ def test_the_networks_sampler_and_density_agree(task):
     assert from_network > 0.02
 
 
+@pytest.mark.slow
 def test_hybrid_delivers_and_is_calibrated(task):
     hybrid = Contestant(make_policy("hybrid", "localize", task))
     episodes = [hybrid.play(task, seed) for seed in range(8)]
@@ -166,6 +167,7 @@ def test_the_oracle_delivers_on_a_real_map(data):
     assert Contestant(make_policy("oracle", "localize", task)).play(task, 0)[0] > 4.0
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["bayes", "amortized", "hybrid", "point"])
 def test_a_senseless_scan_leaves_a_finite_belief(name):
     env = gym.make(ID)

@@ -127,7 +127,7 @@ def test_a_groups_own_ratings_have_no_say_in_its_held_out_prediction(experiment)
     assert correlations(before, experiment.people)[0] == pytest.approx(expected)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_replicate_writes_its_tables_and_plots(data, tmp_path):
     folder = data / "foodtruck-baker2017"
     main(

@@ -61,6 +61,7 @@ def test_with_no_display_play_says_what_to_do(monkeypatch):
         play(PlayPlan("localize", "random"))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("world", "keys", "wanted"),
     [

@@ -106,6 +106,7 @@ def test_parking_does_nothing_without_the_goal_and_pays_only_at_home():
     assert env.step(park)[1:3] == (pytest.approx(-0.005), True)
 
 
+@pytest.mark.slow
 def test_walls_move_once_and_never_onto_the_robot():
     env = gym.make(WORLD, shift="moved-walls")
     steps = list(play(env, make_agent("bayes", env), 1))
@@ -169,7 +170,7 @@ def test_bayes_learns_that_its_lidar_is_failing_and_works_harder():
     assert (after_a_while("noisy-sensor") > 1.8 * after_a_while("none")).all()
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "options",
     [{"rooms": 2, "beams": 16}, {"rooms": 6, "beams": 360, "field_of_view": 360, "max_range": 10}],

@@ -165,7 +165,7 @@ def test_a_plain_case_is_answered_at_once_and_rightly():
         assert abs(action[1] - wanted) < 10
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_person_looks_again_and_answers_and_the_collapses_are_shown(monkeypatch, tmp_path):
     presses = [[pygame.K_SPACE], [pygame.K_RIGHT, pygame.K_RIGHT, pygame.K_RETURN], []]
     actions, make_scene = [], Session._scene

@@ -25,6 +25,8 @@ from beliefgym.training.learner import NetworkTrainer
 from beliefgym.training.ppo import advantages_of
 from beliefgym.training.train import train
 
+pytestmark = pytest.mark.xdist_group("tiger")
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -161,8 +163,6 @@ def test_several_devices_share_the_work_and_learn_the_same(run, tmp_path):
 import jax
 from beliefgym.training.train import train
 from beliefgym.training.trainer import across_devices
-
-pytestmark = pytest.mark.xdist_group("tiger")
 assert len(jax.jit(across_devices)(jax.numpy.zeros(8)).sharding.device_set) == 2
 train("toys:TIGER", {str(tmp_path)!r}, rounds=12)
 train("toys:TIGER", {str(tmp_path / "ppo")!r}, "ppo", rounds=2)

@@ -161,12 +161,19 @@ class NetworkTrainer(Trainer):
 
     def scores(self, key: PRNGKeyArray, latest: Any, best: Any) -> tuple[float, float]:
         """The latest plays for both. On its own episodes, a network that dawdles scores well."""
-        examples = bind(Learner.held_out, self._learner)(key, latest)
-        log_score = bind(Learner.log_score, self._learner)
-        return float(log_score(latest, examples)), float(log_score(best, examples))
+        learner, task = self._learner, self._kit.task
+        log_score, scores = bind(Learner.log_score, learner), []
+        for true_task in (task, *(self._milder(shifted, 0.5) for shifted in self._shifted)):
+            examples = bind(Learner.held_out, learner.replace(true_task=true_task))(key, latest)
+            scores.append([log_score(latest, examples), log_score(best, examples)])
+        return tuple(np.mean(scores, 0).tolist())  # type: ignore[return-value]
 
     def network(self, parameters: Any) -> nnx.Module:
         return self._learner.network(parameters)
+
+    def _milder(self, shifted: Task, severity: float) -> Task:
+        task = self._kit.task
+        return milder(task, shifted, severity if is_gradual(task, shifted) else 1)
 
     def _fresh_examples(self, key: PRNGKeyArray, parameters: Any) -> Any:
         """With shifts, each quarter of the episodes has one or none, at a random severity."""
@@ -180,7 +187,7 @@ class NetworkTrainer(Trainer):
         rng, parts = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
         for group_key in jax.random.split(key, groups):
             shifted = [task, *self._shifted][rng.integers(1 + len(self._shifted))]
-            true_task = milder(task, shifted, rng.uniform() if is_gradual(task, shifted) else 1)
+            true_task = self._milder(shifted, rng.uniform())
             simulate = bind(Learner.fresh_examples, learner.replace(true_task=true_task))
             parts.append(simulate(group_key, parameters))
         return jax.tree.map(
