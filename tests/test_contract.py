@@ -14,9 +14,11 @@ from gymnasium.vector.utils import iterate
 
 import beliefgym
 from beliefgym import InputError
-from beliefgym.agents import make_agent
+from beliefgym.agents import make_agent, make_policy
 from beliefgym.agents.kit import BUDGETED_AGENTS, TRAINED_AGENTS
+from beliefgym.envs import make_task
 from beliefgym.envs.spaces import bounds
+from beliefgym.training.bench.trials import Contestant
 
 
 def is_cheap(world):
@@ -275,6 +277,15 @@ def test_every_agent_survives_impossible_observations(world):
                 assert agent.act(observation) in env.action_space, agent_name
             samples = [] if agent.belief is None else jax.tree.leaves(agent.sample(4))
             assert all(np.isfinite(leaf).all() for leaf in samples), agent_name
+
+
+@pytest.mark.slow
+def test_the_benchmark_can_score_a_belief(world):
+    task = make_task(world.name)
+    oracle = Contestant(make_policy("oracle", world.name, task))
+    scores = oracle.replay(oracle.play(task, 0, steps=2)[1], 0).figures()["scores"]
+    assert scores.keys() == task.model.queries.keys()
+    assert all(abs(each["energy_score"]) < 1e-3 for each in scores.values())
 
 
 @pytest.mark.slow

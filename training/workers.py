@@ -38,10 +38,20 @@ def usual_workers() -> int:
 
 
 def open_executor(scheduler: str | None, workers: int) -> AbstractContextManager[Executor]:
+    """On leaving, jobs that have not begun are dropped."""
     require_integer("workers", workers, 0, usable_cores())
     if scheduler is not None:
         return _cluster(scheduler)
-    return _processes(workers) if workers else ThreadPoolExecutor(usable_cores())
+    return _processes(workers) if workers else _threads()
+
+
+@contextmanager
+def _threads() -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

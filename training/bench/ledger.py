@@ -60,11 +60,7 @@ class Runner:
         self._on_progress(doing, 0, len(jobs))
         for batch in [[key] for key in waiting] if alone else [waiting]:
             futures = {self._executor.submit(*jobs[key]): key for key in batch}
-            try:
-                for future in as_completed(futures):
-                    self._ledger.note(names[futures[future]], future.result())
-                    self._on_progress(doing, finished := finished + 1, len(jobs))
-            finally:
-                for future in futures:
-                    future.cancel()
+            for future in as_completed(futures):
+                self._ledger.note(names[futures[future]], future.result())
+                self._on_progress(doing, finished := finished + 1, len(jobs))
         return {key: self._ledger.done[name] for key, name in names.items()}

@@ -136,7 +136,8 @@ class MindModel(FiniteModel):
         return jnp.where(evidence.reading == NO_MOVE, 0.0, log_chance)
 
     def log_likelihoods(self, states: Mind, evidence: Evidence) -> Float[Array, " states"]:
-        return self.log_likelihood(states, evidence)
+        planned = self.on(evidence.given.campus) if self.plan is None else self
+        return planned.log_likelihood(states, evidence)
 
     @property
     def queries(self) -> Mapping[str, Query]:
