@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from gymnasium import Space
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
@@ -33,9 +33,11 @@ class Task(Struct):
     horizon: int = static()
     """After this many steps an episode is truncated."""
 
-    is_light: ClassVar[bool] = False
-    """Whether a step is a little arithmetic on a few floats and small integers, with no sorting,
-    scattering or linear algebra. A single Gymnasium env then takes a faster path."""
+    @property
+    def is_light(self) -> bool:
+        """Whether a step is a little arithmetic on a few floats and small integers, with no
+        sorting, scattering or linear algebra. A single Gymnasium env then takes a faster path."""
+        return False
 
     @property
     def observation_space(self) -> Space:

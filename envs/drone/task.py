@@ -86,6 +86,10 @@ class DroneTask(Task):
     mishaps: Mishaps
 
     @property
+    def is_light(self) -> bool:
+        return not isinstance(self.model.sensors[-1], Rays)
+
+    @property
     def observation_space(self) -> spaces.Dict:
         sensed = {
             name: spaces.Box(-limit, limit, shape)

@@ -78,7 +78,9 @@ class LocalizeTask(Task):
     is_misled: bool = False
     clutter_radius: float = 0.0
 
-    is_light = True
+    @property
+    def is_light(self) -> bool:
+        return True
 
     @property
     def observation_space(self) -> spaces.Dict:

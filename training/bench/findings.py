@@ -20,7 +20,7 @@ def reaching(table: pd.DataFrame, agent: str) -> dict[str, float]:
     """Mean milliseconds by budget, quickest first, where an agent reaches `bayes`'s belief."""
     scores, times = means(table, "log_score"), means(table, "ms_per_step_mean")
     wanted = scores.get(("none", "bayes", "default"), np.inf) - SAME_QUALITY  # type: ignore[operator]
-    good = times[scores.index[scores >= wanted]].sort_values()  # type: ignore[call-overload]
+    good: Any = times[scores.index[scores >= wanted]].sort_values()  # type: ignore[call-overload]
     return {key[2]: time for key, time in good.items() if key[:2] == ("none", agent)}
 
 

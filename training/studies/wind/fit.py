@@ -130,11 +130,11 @@ def infer_winds(logs: Sequence[Log]) -> Winds:
         return best + (log_drag - best[0]) * _TRADE, np.exp(best[0] - log_drag)
 
     log_drags = _quantiles(lambda log_drag: log_posterior(*with_drag(log_drag)), *bounds[0])
-    sums, squares = 0.0, 0.0
+    sums, squares = np.zeros(()), np.zeros(())
     for log_drag in log_drags:
         drawn = np.vstack(posterior(*with_drag(log_drag)).draw(rng, pairs=4))
         sums, squares = sums + drawn.mean(-1), squares + (drawn**2).mean(-1)
-    means = np.asarray(sums) / _DRAWS
+    means = sums / _DRAWS
     moments = np.hstack([means, np.sqrt(np.maximum(squares / _DRAWS - means**2, 0))])
     flights[flown] = moments[: len(flown)]
     over_time = pd.DataFrame(moments[len(flown) :], columns=columns)
@@ -153,8 +153,8 @@ def _quantiles(
     weights = np.exp(log_weights - log_weights.max())
     if zooms:
         first, last = np.flatnonzero(weights > 1e-5)[[0, -1]]
-        low, high = grid[max(first - 1, 0)], grid[min(last + 1, len(grid) - 1)]
-        return _quantiles(log_density, low, high, zooms - 1)
+        ends = grid[[max(first - 1, 0), min(last + 1, len(grid) - 1)]].tolist()
+        return _quantiles(log_density, ends[0], ends[1], zooms - 1)
     shares = (np.cumsum(weights) - weights / 2) / weights.sum()
     return np.interp((np.arange(_DRAWS) + 0.5) / _DRAWS, shares, grid)
 
