@@ -112,7 +112,7 @@ def cases(world: beliefgym.World) -> Iterator[Case]:
     if large := LARGE.get(name):
         yield Case(f"Gymnasium, bayes, {large}", partial(single, name, "bayes", **large), STEPS)
     for interface, make, nobody in (("vector", vector, None), ("pure JAX", pure, "random")):
-        for agent, count in ((nobody, 100), (nobody, 1000), ("amortized", 32), ("bayes", 4)):
+        for agent, count in ((nobody, 100), (nobody, 1024), ("amortized", 32), ("bayes", 4)):
             what = f"{interface}, {agent or 'no agent'}, {count} envs"
             yield Case(what, partial(make, name, agent, count), STEPS * count)
     for words in (
