@@ -285,6 +285,7 @@ def staircase(overhang, masses=1.0):
     )
 
 
+@pytest.mark.slow
 def test_statics_and_dynamics_find_the_limit_of_a_staircase():
     weighted = staircase(0.9, [1, 1, 1, 1, 3])
     scenes = batch(staircase(0.97), staircase(1.03), weighted, scene(cube(z=0.11), floor()))
@@ -294,6 +295,7 @@ def test_statics_and_dynamics_find_the_limit_of_a_staircase():
     assert blocks.fall_direction(outcome) == pytest.approx(0.7, abs=0.1)
 
 
+@pytest.mark.slow
 def test_statics_does_not_overlook_a_pebble_and_proves_nothing_of_a_tilted_block():
     boulder = make_boxes(0.5, [0, 0, 0.5])
     pebbles = [make_boxes(0.02, [x, 0, 1.02]) for x in (0.495, 0.505)]
@@ -398,6 +400,7 @@ def test_a_bump_knocks_off_the_block_at_the_far_edge():
         np.testing.assert_allclose(outcome.is_below().mean(0)[:2], wanted, atol=0.1)
 
 
+@pytest.mark.slow
 def test_floating_and_passing_through_surprise_and_a_real_collapse_does_not():
     def clip(boxes):
         return batch(boxes, *(after(boxes, frame / 30) for frame in range(1, 40)))

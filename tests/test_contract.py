@@ -16,6 +16,7 @@ import beliefgym
 from beliefgym import InputError
 from beliefgym.agents import make_agent, make_policy
 from beliefgym.agents.kit import BUDGETED_AGENTS, TRAINED_AGENTS
+from beliefgym.builtin import BUILTIN_WORLDS
 from beliefgym.envs import make_task
 from beliefgym.envs.spaces import bounds
 from beliefgym.training.bench.trials import Contestant
@@ -26,15 +27,28 @@ def is_cheap(world):
     return world.quick_episodes >= 16
 
 
-def with_marks(world):
+def with_marks(world, pace=None):
     """One worker runs all of a world's tests, so that the world is traced once."""
-    marks = [pytest.mark.xdist_group(world.name), *([] if is_cheap(world) else [pytest.mark.slow])]
-    return pytest.param(world, marks=marks, id=world.name)
+    paces = [pace] if pace else [] if is_cheap(world) else [pytest.mark.slow]
+    return pytest.param(world, marks=[pytest.mark.xdist_group(world.name), *paces], id=world.name)
 
 
 @pytest.fixture(params=[with_marks(world) for world in beliefgym.worlds()])
 def world(request):
     return request.param
+
+
+def compiling_anew(if_costly):
+    """For a test whose options compile a world again. Only the toys are then quick."""
+    return pytest.mark.parametrize(
+        "world",
+        [
+            with_marks(world, pytest.mark.slow if is_cheap(world) else if_costly)
+            if world in BUILTIN_WORLDS
+            else with_marks(world)
+            for world in beliefgym.worlds()
+        ],
+    )
 
 
 def runnable_agents(world):
@@ -114,6 +128,7 @@ def test_every_shift_changes_the_world_and_not_the_agents_model(world):
         assert close(make_agent("bayes", env).policy, make_agent("bayes", usual).policy)
 
 
+@compiling_anew(pytest.mark.thorough)
 def test_the_horizon_truncates_and_an_ending_terminates(world):
     endings = [
         seen[2:4] for seen in wander(gym.make(world.gym_id, horizon=1), 100, 0) if len(seen) == 5
@@ -123,6 +138,7 @@ def test_the_horizon_truncates_and_an_ending_terminates(world):
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+@compiling_anew(pytest.mark.slow)
 def test_the_vector_env_equals_gymnasiums_own_over_single_envs(world, mode):
     ours = gym.make_vec(world.gym_id, 3, horizon=4, autoreset_mode=mode)
     theirs = gym.make_vec(world.gym_id, 3, "sync", {"autoreset_mode": mode}, horizon=4)
@@ -161,6 +177,7 @@ def test_a_team_acts_as_single_agents_that_are_reset_with_their_episodes(mode, a
         assert list(actions) == alone[:20]
 
 
+@compiling_anew(pytest.mark.thorough)
 def test_without_autoreset_slots_restart_by_mask(world):
     envs = gym.make_vec(world.gym_id, 3, horizon=1, autoreset_mode="Disabled")
     envs.reset(seed=0)

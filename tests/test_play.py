@@ -14,7 +14,7 @@ from beliefgym.envs.canvas import pygame
     "world", [w.name for w in beliefgym.worlds() if w.viewer and w.quick_episodes >= 16]
 )
 @pytest.mark.parametrize(
-    "agent", [pytest.param("bayes", marks=pytest.mark.slow), "oracle", "random"]
+    "agent", [*(pytest.param(a, marks=pytest.mark.slow) for a in ("bayes", "oracle")), "random"]
 )
 def test_an_agent_is_recorded_without_a_display(world, agent, tmp_path):
     scene = play(PlayPlan(world, agent, record=tmp_path / "a.gif", steps=4))
