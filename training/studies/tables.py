@@ -52,7 +52,10 @@ def read_table(
     table = table[[names.index(name) for name in wanted]].set_axis(wanted, axis=1)
     table = table[table.notna().any(axis=1) & ~np.asarray(is_comment)]
     if skips_gaps:
-        table = table.dropna(subset=[name for name in wanted if name not in optional])
+        needed = [name for name in wanted if name not in optional]
+        if len(table) and (empty := [name for name in needed if table[name].isna().all()]):
+            raise InputError(f"In {path}, the column {empty[0]} is empty.")
+        table = table.dropna(subset=needed)
     if table.empty:
         raise InputError(f"{path} has no rows.")
     return pd.DataFrame(
