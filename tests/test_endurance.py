@@ -155,7 +155,7 @@ def test_a_real_window_survives_rough_use_and_ctrl_c(name, screen, tmp_path):
     command = [sys.executable, "-m", "beliefgym", "play", name]
     game = subprocess.Popen(command, env=screen, stderr=subprocess.PIPE, text=True)
     try:
-        window = int(xdotool("search --sync --onlyvisible --name beliefgym"))
+        window = int(xdotool("search --sync --onlyvisible --class .+"))
         xdotool(f"windowfocus {window} sleep 1")
         waiting, deadline = colours(), time.monotonic() + 300
         while colours() < waiting + 50:
