@@ -4,12 +4,34 @@ from typing import Any
 
 from jaxtyping import Array, PRNGKeyArray
 
+from ..envs.adapter import CachesLeftOut
 from ..envs.spaces import zero_action
 from ..envs.task import Observation
-from ..world_models.inference.updater import make_report
+from ..world_models.inference.updater import Belief, Report, make_report
 from ..world_models.model import State
 from ..world_models.trees import bind
 from .policy import Mind, Policy, choose
+
+
+class Minded(CachesLeftOut):
+    """What an agent shows of its mind."""
+
+    _mind: Mind | None = None
+
+    @property
+    def belief(self) -> Belief:
+        """In the updater's own form; `None` before the first `act`, and for `random`."""
+        return None if self._mind is None else self._mind.belief
+
+    @property
+    def plan(self) -> Any:
+        """What the planner carries from step to step, in its own form."""
+        return None if self._mind is None else self._mind.plan
+
+    @property
+    def report(self) -> Report | None:
+        """The evidence for the last observation, and whether anything could explain it."""
+        return None if self._mind is None else self._mind.report
 
 
 class Actor:

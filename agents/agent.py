@@ -12,18 +12,17 @@ from jaxtyping import PRNGKeyArray
 
 from beliefgym.errors import InputError, require_integer, require_seed
 
-from ..envs.adapter import CachesLeftOut
 from ..envs.single import WorldEnv
 from ..envs.spaces import checked, to_numpy
 from ..envs.task import Observation
 from ..envs.vector import VectorWorldEnv
-from ..world_models.inference import Report, Updater
+from ..world_models.inference import Updater
 from ..world_models.inference.updater import Belief
 from ..world_models.model import State
 from ..world_models.noise import make_key
-from .actor import Actor, make_actor
+from .actor import Actor, Minded, make_actor
 from .kit import make_policy
-from .policy import AGENT_STREAM, Mind, Policy
+from .policy import AGENT_STREAM, Policy
 from .team import Team
 
 
@@ -33,7 +32,7 @@ def _sample(updater: Updater, key: PRNGKeyArray, call: int, belief: Belief, coun
     return updater.sample(jax.random.fold_in(key, 2**16 + call), belief, count)
 
 
-class Agent(CachesLeftOut):
+class Agent(Minded):
     """Call `reset` before each episode, then `act` on each observation."""
 
     def __init__(self, policy: Policy, seed: int | None, env: WorldEnv | None = None) -> None:
@@ -42,7 +41,6 @@ class Agent(CachesLeftOut):
         self._env = env
         self._observation_space = policy.task.observation_space
         self._action_space = policy.task.action_space
-        self._mind: Mind | None = None
         self._action: Any = None
         self.reset(secrets.randbits(63) if seed is None else seed)
 
@@ -75,21 +73,6 @@ class Agent(CachesLeftOut):
                 self._mind, self._action, observation, hidden
             )
         return to_numpy(self._action_space, self._action)
-
-    @property
-    def belief(self) -> Belief:
-        """In the updater's own form; `None` before the first `act`, and for `random`."""
-        return None if self._mind is None else self._mind.belief
-
-    @property
-    def plan(self) -> Any:
-        """What the planner carries from step to step, in its own form."""
-        return None if self._mind is None else self._mind.plan
-
-    @property
-    def report(self) -> Report | None:
-        """The evidence for the last observation, and whether anything could explain it."""
-        return None if self._mind is None else self._mind.report
 
     def sample(self, count: int) -> State:
         """Equally weighted hidden states from the belief, whatever its kind, in NumPy."""

@@ -63,7 +63,7 @@ class ChoicesHead(Head):
         earlier = (is_earlier[:, :, None] * chosen).reshape(len(is_earlier), -1)
         hidden = jax.nn.silu(drives[which] + earlier @ self.codes[...].reshape(chosen.size, -1))
         hidden += jax.nn.silu(self.hidden(hidden))
-        logits = (self.to_logits[...][which] * hidden[:, None]).sum(-1)
+        logits = jnp.einsum("coi,ci->co", self.to_logits[...][which], hidden)
 
         is_taken = (is_earlier & (order[which, None] < self.distinct)) @ chosen > 0
         is_option = np.arange(chosen.shape[1]) < np.array(self.options)[which, None]

@@ -11,15 +11,13 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from beliefgym.errors import require_seed
 
-from ..envs.adapter import CachesLeftOut
 from ..envs.spaces import checked, to_numpy, zero_action
 from ..envs.task import Observation
 from ..envs.vector import VectorWorldEnv
-from ..world_models.inference import Report
-from ..world_models.inference.updater import Belief
 from ..world_models.model import State
 from ..world_models.noise import make_key
 from ..world_models.trees import bind
+from .actor import Minded
 from .policy import AGENT_STREAM, Mind, Policy
 from .updaters import Amortized, Oracle
 
@@ -52,15 +50,15 @@ def _blank_minds(policy: Policy, keys: PRNGKeyArray, *seen: Any) -> Mind:
     return jax.tree.map(jnp.zeros_like, shapes)._replace(key=keys)
 
 
-class Team(CachesLeftOut):
+class Team(Minded):
     """Call `act` on each batch of observations. A belief starts afresh when its episode does.
 
+    Beliefs, plans and reports have the slots on their first axis.
     Slot i with seed s draws the random numbers of a single agent with seed s + i.
     """
 
     def __init__(self, policy: Policy, seed: int | None, envs: VectorWorldEnv) -> None:
         self.policy, self._envs = policy, envs
-        self._minds: Mind | None = None
         self._actions = np.stack([zero_action(policy.task.action_space)] * envs.num_envs)
         self.reset(secrets.randbits(62) if seed is None else seed)
 
@@ -74,9 +72,9 @@ class Team(CachesLeftOut):
             require_seed(seed)
             slots = np.arange(self._envs.num_envs, dtype=np.uint64)
             self._keys = make_key(np.uint64(seed) + slots, AGENT_STREAM)
-        elif self._minds is not None:
-            self._keys = self._minds.key
-        self._minds = None
+        elif self._mind is not None:
+            self._keys = self._mind.key
+        self._mind = None
 
     def act(self, observations: Observation, last_actions: Any = None) -> Any:
         """Give `last_actions` if the worlds were stepped with others than `act` returned."""
@@ -85,16 +83,7 @@ class Team(CachesLeftOut):
         seen = observations, envs.hidden_state if self.policy.sees_hidden else None
         if last_actions is not None:
             self._actions = checked(envs.action_space, last_actions, "batch of last actions")
-        is_fresh = (np.asarray(envs.episode.steps) == 0) | (self._minds is None)
-        minds = self._minds or bind(_blank_minds, self.policy)(self._keys, *seen)
-        self._minds, self._actions = self._act(is_fresh, minds, self._actions, *seen)
+        is_fresh = (np.asarray(envs.episode.steps) == 0) | (self._mind is None)
+        minds = self._mind or bind(_blank_minds, self.policy)(self._keys, *seen)
+        self._mind, self._actions = self._act(is_fresh, minds, self._actions, *seen)
         return to_numpy(envs.action_space, self._actions)
-
-    @property
-    def belief(self) -> Belief:
-        """In the updater's own form, with the slots on the first axis."""
-        return None if self._minds is None else self._minds.belief
-
-    @property
-    def report(self) -> Report | None:
-        return None if self._minds is None else self._minds.report

@@ -19,6 +19,7 @@ LOCALIZE = World(
         "wrong-room": "the robot is told that it starts in a look-alike of its room",
     },
     episodes=16,
+    quick_episodes=8,
     infer={"localize": "beliefgym.training.studies.localize:InferLocalize"},
 )
 

@@ -109,6 +109,9 @@ class JengaViewer(Viewer):
         self._wanted = None
         return _Notes(state, boxes, slots, colours, risks, felt, film)
 
+    def glimpse(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
+        return self.painter.draw(scene.state)
+
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         notes: _Notes = scene.notes
         film, boxes, colours = notes.film, notes.boxes, notes.colours.copy()

@@ -4,10 +4,13 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from beliefgym.errors import require_integer, require_seed
+import jax
+
+from beliefgym.errors import require_choice, require_integer, require_seed
 from beliefgym.registry import find_world
 
 from ..agents import make_agent
@@ -42,6 +45,7 @@ def play(plan: PlayPlan) -> Scene | None:
     require_seed(plan.seed)
     if plan.steps is not None:
         require_integer("steps", plan.steps, 1, 10**9)
+    require_choice("agent", plan.agent or "bayes", find_world(plan.world).agents)
     game = _Game(plan)
     try:
         if plan.agent and plan.record and not has_display():
@@ -59,20 +63,31 @@ class _Game:
         self.plan = plan
         viewer_class = find_world(plan.world).load("viewer")
         options = ({} if plan.agent else viewer_class.options_for_people) | dict(plan.options)
-        env = WorldEnv(plan.world, plan.shift, **options)
+        env = self.env = WorldEnv(plan.world, plan.shift, **options)
         self.viewer: Viewer = viewer_class(env.painter, env.nominal_task)
         self.recording = Recording(plan.record, self.viewer.steps_a_second) if plan.record else None
-        agent = make_agent(plan.agent or "bayes", env, plan.seed, None, plan.weights, plan.network)
-        self.session = Session(env, agent, self.viewer)
         self.scene: Scene | None = None
         self.picture = pygame.Surface(self.viewer.window_size)
         self.picture.fill(BACKDROP)
-        write(self.picture, "Compiling…", 22, FAINT, center=self.picture.get_rect().center)
+        write(self.picture, "Building the world…", 22, FAINT, center=self.picture.get_rect().center)
         self.seed, self.steps_taken = plan.seed, 0
         self.shows_truth = bool(plan.agent) or not self.viewer.hides_truth_from_players
         self.is_paused, self.view_corner = False, (0, 0)
         self.held: set[int] = set()
         self.pressed: set[int] = set()
+
+    @cached_property
+    def session(self) -> Session:
+        plan, env = self.plan, self.env
+        agent = make_agent(plan.agent or "bayes", env, plan.seed, None, plan.weights, plan.network)
+        return Session(env, agent, self.viewer)
+
+    def _begin(self) -> Scene:
+        """The world is shown at once, since an agent takes some seconds more to compile."""
+        observation, _ = self.env.reset(seed=self.seed)
+        scene = Scene(jax.device_get(self.env.episode.state), observation, None, None, 0, 0, False)
+        self._frame(self.viewer.glimpse(scene, self.shows_truth), scene, "Preparing the agent…")
+        return self.session.reset(self.seed)
 
     def run_unseen(self) -> None:
         scene = self._show(self.session.reset(self.seed))
@@ -85,7 +100,7 @@ class _Game:
         """The world is stepped on another thread, so that the window never freezes."""
         with ThreadPoolExecutor(1) as worker:
             try:
-                pending: Future[Scene] | None = worker.submit(self.session.reset, self.seed)
+                pending: Future[Scene] | None = worker.submit(self._begin)
                 due = 0.0
                 while not self._is_done() and self._handle(window.events()):
                     if pending and pending.done():
@@ -171,8 +186,12 @@ class _Game:
     def _redraw(self) -> None:
         if (scene := self.scene) is None:
             return
-        view = self.viewer.draw(scene, self.shows_truth)
-        picture = self.picture = pygame.Surface((max(view.width, 1000), view.height + 2 * _BAR))
+        is_over = scene.has_ended and not self._is_animating()
+        notice = "Paused" if self.is_paused else "The episode is over" if is_over else ""
+        self._frame(self.viewer.draw(scene, self.shows_truth), scene, notice)
+
+    def _frame(self, view: pygame.Surface, scene: Scene, notice: str) -> None:
+        picture = pygame.Surface((max(view.width, 1000), view.height + 2 * _BAR))
         picture.fill(BACKDROP)
         self.view_corner = picture.blit(
             view, view.get_rect(center=picture.get_rect().center)
@@ -183,9 +202,7 @@ class _Game:
         write(picture, f"{plan.world}{shift}: {plan.agent or 'you'}", 18, midleft=(12, middle))
         status = f"seed {self.seed}    step {scene.step}    return {scene.total_reward:.2f}"
         write(picture, status, midright=(picture.width - 12, middle))
-        if self.is_paused or (scene.has_ended and not self._is_animating()):
-            notice = "Paused" if self.is_paused else "The episode is over"
-            write(picture, notice, 18, GOOD, center=(picture.width // 2, middle))
+        write(picture, notice, 18, GOOD, center=(picture.width // 2, middle))
 
         left = 12
         keys = ({} if plan.agent else self.viewer.keys) | self.viewer.meddling_keys | _COMMON_KEYS
@@ -195,3 +212,4 @@ class _Game:
                 write(picture, meaning, 14, FAINT, midleft=(left, picture.height - middle)).right
                 + 22
             )
+        self.picture = picture

@@ -77,6 +77,9 @@ class TowerViewer(Viewer):
         ]
         return _Films(jax.device_get(imagined), real)
 
+    def glimpse(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
+        return self.painter.draw(scene.state)
+
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         state, films, frame = scene.state, scene.notes, scene.frame
         real = (

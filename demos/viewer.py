@@ -77,6 +77,10 @@ class Viewer:
         """The truth beside the belief, on a surface whose size never changes."""
         raise NotImplementedError
 
+    def glimpse(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
+        """A first scene that has no belief or notes yet, as quickly as it can be drawn."""
+        return self.draw(scene._replace(notes=self.take_notes(scene, None, None)), shows_truth)
+
 
 def side_by_side(
     truth: tuple[str, pygame.Surface], belief: tuple[str, pygame.Surface], foot: int

@@ -44,6 +44,11 @@ def is_gradual(task: AnyTask, shifted: AnyTask) -> bool:
     )
 
 
+def as_mild_as(task: AnyTask, shifted: AnyTask, severity: float) -> AnyTask:
+    """`milder`, or the whole of a shift that is all or nothing."""
+    return milder(task, shifted, severity if is_gradual(task, shifted) else 1)
+
+
 def milder(task: AnyTask, shifted: AnyTask, severity: float) -> AnyTask:
     """With every number that share of the way from the task's to the shifted one's."""
 

@@ -8,7 +8,8 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 # Most of the tests' time is compilation, which XLA's older emitters halve. Later ones lack them.
 if version("jaxlib").startswith("0.10."):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    _FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+    os.environ.setdefault("XLA_FLAGS", _FLAGS)
 
 import diagnosis
 import jax
@@ -27,9 +28,10 @@ for toy in (*toys.WORLDS, diagnosis.WORLD):
 
 @pytest.fixture(scope="session", autouse=True)
 def _compile_each_program_once(tmp_path_factory):
-    """Workers and commands share compiled code, in a folder that lasts for this run only."""
+    """Workers and commands share compiled code, for this run only unless a folder is named."""
     base = tmp_path_factory.getbasetemp()
     cache = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "compiled"
+    cache = os.environ.get("JAX_COMPILATION_CACHE_DIR") or cache
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache)

@@ -24,7 +24,7 @@ from beliefgym.training.bench.trials import Contestant
 
 def is_cheap(world):
     """The drone and the worlds of blocks take a minute or more to compile."""
-    return world.quick_episodes >= 16
+    return world.name not in ("tower", "jenga", "drone")
 
 
 def with_marks(world, pace=None):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from test_contract import is_cheap
 
 import beliefgym
 from beliefgym import InputError
@@ -10,9 +11,7 @@ from beliefgym.envs import window
 from beliefgym.envs.canvas import pygame
 
 
-@pytest.mark.parametrize(
-    "world", [w.name for w in beliefgym.worlds() if w.viewer and w.quick_episodes >= 16]
-)
+@pytest.mark.parametrize("world", [w.name for w in beliefgym.worlds() if w.viewer and is_cheap(w)])
 @pytest.mark.parametrize(
     "agent", [*(pytest.param(a, marks=pytest.mark.slow) for a in ("bayes", "oracle")), "random"]
 )

@@ -20,7 +20,7 @@ from ..agents import AgentKit, Planner, Policy, TrainingPlan
 from ..agents.network import BeliefNetwork
 from ..agents.updaters import Amortized
 from ..envs import Task
-from ..envs.shifts import is_gradual, milder
+from ..envs.shifts import as_mild_as
 from ..world_models import Evidence, Struct, static
 from ..world_models.model import State
 from ..world_models.trees import bind, take
@@ -163,17 +163,13 @@ class NetworkTrainer(Trainer):
         """The latest plays for both. On its own episodes, a network that dawdles scores well."""
         learner, task = self._learner, self._kit.task
         log_score, scores = bind(Learner.log_score, learner), []
-        for true_task in (task, *(self._milder(shifted, 0.5) for shifted in self._shifted)):
+        for true_task in (task, *(as_mild_as(task, shifted, 0.5) for shifted in self._shifted)):
             examples = bind(Learner.held_out, learner.replace(true_task=true_task))(key, latest)
             scores.append([log_score(latest, examples), log_score(best, examples)])
         return tuple(np.mean(scores, 0).tolist())  # type: ignore[return-value]
 
     def network(self, parameters: Any) -> nnx.Module:
         return self._learner.network(parameters)
-
-    def _milder(self, shifted: Task, severity: float) -> Task:
-        task = self._kit.task
-        return milder(task, shifted, severity if is_gradual(task, shifted) else 1)
 
     def _fresh_examples(self, key: PRNGKeyArray, parameters: Any) -> Any:
         """With shifts, each quarter of the episodes has one or none, at a random severity."""
@@ -187,7 +183,7 @@ class NetworkTrainer(Trainer):
         rng, parts = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
         for group_key in jax.random.split(key, groups):
             shifted = [task, *self._shifted][rng.integers(1 + len(self._shifted))]
-            true_task = self._milder(shifted, rng.uniform())
+            true_task = as_mild_as(task, shifted, rng.uniform())
             simulate = bind(Learner.fresh_examples, learner.replace(true_task=true_task))
             parts.append(simulate(group_key, parameters))
         return jax.tree.map(

@@ -1,8 +1,7 @@
 """Scenes of blocks on a floor, from a file with one JSON object to a line."""
 
-import gzip
 import json
-import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -16,6 +15,7 @@ from beliefgym.errors import InputError
 
 from ...world_models.blocks import Boxes, floor
 from ...world_models.blocks.batches import TOO_HARD, narrowest_gaps, too_hard
+from ..documents import read_bytes
 
 MAX_BYTES, MAX_BLOCKS = 200_000_000, 300
 """In a file once it is unzipped, and in a scene."""
@@ -40,16 +40,8 @@ class Scene(NamedTuple):
 
 def read_scenes(path: Path) -> list[Scene]:
     """Checked in all that needs no physics. `batches_of` checks the rest."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
-        ) from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes.")
-    lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
+    numbered = enumerate(read_bytes(path, MAX_BYTES).removeprefix(BOM_UTF8).splitlines(), 1)
+    lines = [(number, line) for number, line in numbered if line.strip()[:1] not in (b"", b"#")]
     if not lines:
         raise InputError(f"{path} holds no scenes.")
     return [_scene(line, f"{path}, line {number}") for number, line in lines]

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Int
 from beliefgym.errors import InputError
 
 from ...world_models.planar.plan import label_regions
+from ..documents import read_bytes
 
 KIND_NAMES = ("Korean", "Lebanese", "Mexican", "Indian", "Thai", "Greek", "Burger", "Vegan")
 """A map marks a truck by its initial."""
@@ -72,9 +73,7 @@ def load_map(source: str | os.PathLike[str], kinds: int | None) -> TextMap:
         path = Path(source)
         if not os.path.isfile(path):  # noqa: PTH113 (this one takes a name of any length)
             raise InputError(f"The campus {text!r} is no file, nor one of {', '.join(MAPS)}.")
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {_MAX_BYTES:,} bytes.")
-        text = path.read_text("utf-8-sig", "replace")
+        text = read_bytes(path, _MAX_BYTES).decode("utf-8-sig", "replace")
     return parse_map(text, KIND_NAMES[: kinds or default_kinds(text)])
 
 

@@ -26,7 +26,7 @@ _LIMITS = {
 def find_vehicle(vehicle: str | os.PathLike[str] | Vehicle) -> Vehicle:
     if isinstance(vehicle, Vehicle):
         return _checked(dataclasses.asdict(vehicle), "The vehicle's ")
-    if Path(str(vehicle)).suffix.lower() not in (".yaml", ".yml"):
+    if not str(vehicle).lower().removesuffix(".gz").endswith((".yaml", ".yml")):
         require_choice("vehicle", vehicle, [*VEHICLES, "FILE.yaml"])
         return VEHICLES[str(vehicle)]
     fields = read_fields(Path(vehicle), tuple(_LIMITS), "docs/drone.md lists a vehicle's fields.")

@@ -88,7 +88,7 @@ class ObserverTask(Task):
         campus_key, walk_key = jax.random.split(key)
         campus, cell, trucks = self.grounds.sample(campus_key)
         start = given_at_start(campus, cell, trucks, self.is_informed)
-        walk = self.model.on(campus).sample_walk(walk_key, start, self.grounds.longest_walk)
+        walk = self.model.sample_walk(walk_key, start, self.grounds.longest_walk)
         bearings, zero = evidence_of(start, walk.moves).given.bearings, jnp.zeros((), jnp.int32)
         state = ObserverState(campus, trucks, walk, bearings, zero, take(walk.minds, 0), zero)
         return state, _observation(state)

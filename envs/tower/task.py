@@ -13,6 +13,7 @@ from ...world_models.blocks.raycast import Light
 from ...world_models.tower.model import PIXELS, SIDES, TowerModel
 from ...world_models.tower.questions import QUESTIONS, try_out
 from ...world_models.tower.stacking import COLOURS, Blocks, Stacking
+from ...world_models.xla import unbatched
 from ..task import Outcome, Task
 from .options import TowerOptions
 
@@ -42,7 +43,7 @@ def brier_reward(chance: Float[Array, ""], was_yes: Bool[Array, ""]) -> Float[Ar
     return 1 - 4 * (chance - was_yes) ** 2
 
 
-@jax.custom_batching.sequential_vmap
+@unbatched
 def _answer(is_put_off: Bool[Array, ""], experiment: tuple[Any, ...]) -> Bool[Array, ""]:
     """One tower at a time under `jax.vmap`, so that only those that are answered are simulated."""
     return jax.lax.cond(is_put_off, lambda: jnp.array(False), lambda: try_out(*experiment) > 0)

@@ -46,6 +46,13 @@ class Moment(NamedTuple):
     hidden: State
 
 
+class Followed(NamedTuple):
+    minds: dict[int, Mind]
+    """At the steps that are scored."""
+    log_evidences: list[Array]
+    """At every step."""
+
+
 class Judgement(NamedTuple):
     """Of a belief at one step, by query."""
 
@@ -163,20 +170,28 @@ class Contestant:
                 return total, jax.device_get(record)
             mind, action = self._actor.next_act(mind, action, *self._seen(record[-1]))
 
-    def replay(self, record: list[Moment], seed: int, stream: int = 0) -> Replay:
+    def follow(self, record: list[Moment], seed: int, stream: int = 0) -> Followed:
         """Its belief over an episode that another agent played. Streams are independent."""
-        first_key, sample_key = (
-            make_key(seed, k + 16 * stream) for k in (_REPLAY_STREAM, _SAMPLE_STREAM)
-        )
-        mind = self._actor.start(first_key, *self._seen(record[0]))
-        judgements, log_evidences = [], []
+        key = make_key(seed, _REPLAY_STREAM + 16 * stream)
+        mind, followed = self._actor.start(key, *self._seen(record[0])), Followed({}, [])
         for step, moment in enumerate(record):
             if step:
                 mind = self._actor.observe(mind, moment.action, *self._seen(moment))
-            log_evidences.append(mind.report.log_evidence)
+            followed.log_evidences.append(mind.report.log_evidence)
             if is_scored(step, len(record), seed):
-                samples = self._samples(sample_key, step, mind)
-                judgements.append(jax.device_get(self._scorer(seed, step, samples, moment)))
+                followed.minds[step] = mind
+        return followed
+
+    def replay(
+        self, record: list[Moment], seed: int, stream: int = 0, followed: Followed | None = None
+    ) -> Replay:
+        """The scores of that belief. `followed` may come from an agent with the same updater."""
+        minds, log_evidences = followed or self.follow(record, seed, stream)
+        key = make_key(seed, _SAMPLE_STREAM + 16 * stream)
+        judgements = [
+            jax.device_get(self._scorer(seed, step, self._samples(key, step, mind), record[step]))
+            for step, mind in minds.items()
+        ]
         return Replay.of(judgements, log_evidences, len(record))
 
     def agent(self, env: WorldEnv, seed: int) -> Agent:

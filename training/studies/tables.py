@@ -1,8 +1,8 @@
 """Reading tables as people save them, and writing names into tables."""
 
-import gzip
 import io
-import zlib
+import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.errors import ParserWarning
 
 from beliefgym.errors import InputError
+
+from ...envs.documents import read_bytes
 
 MAX_TABLE_BYTES = 200_000_000
 _SEPARATORS = ",", ";", "\t", None
@@ -36,21 +39,11 @@ def read_table(
     wanted = [*words, *numbers]
     if twice := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:
         raise InputError(f"{path} has more than one column named {twice[0]}.")
-    try:
-        table: Any = pd.read_csv(
-            io.StringIO("\n".join([*above, rest][line + 1 :])),
-            sep=separator or r"\s+",
-            names=range(len(names)),
-            dtype={names.index(name): str for name in words},
-            index_col=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
-    except ValueError as error:
-        raise InputError(f"{path} is not a table: {str(error).strip()}") from None
-    is_comment = table[0].astype(str).str.startswith("#") if table[0].dtype.kind == "O" else False
+    body = "\n".join([*above, rest][line + 1 :])
+    types = {names.index(name): str for name in words}
+    table = _parse(path, body, separator, names=range(len(names)), dtype=types)
     table = table[[names.index(name) for name in wanted]].set_axis(wanted, axis=1)
-    table = table[table.notna().any(axis=1) & ~np.asarray(is_comment)]
+    table = table[table.notna().any(axis=1)]
     if skips_gaps:
         needed = [name for name in wanted if name not in optional]
         if len(table) and (empty := [name for name in needed if table[name].isna().all()]):
@@ -64,22 +57,24 @@ def read_table(
     ).reset_index(drop=True)
 
 
-def _text_of(path: Path) -> str:
-    too_large = InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes.")
+def _parse(path: Path, text: str, separator: str | None, **how: Any) -> Any:
+    """Lines that begin with # are comments."""
+    rows = io.StringIO(re.sub(r"(?m)^[ \t]*#.*", "", text) if "#" in text else text)
+    how |= {"index_col": False, "skipinitialspace": True, "low_memory": False}
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise too_large
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            raw = file.read(MAX_TABLE_BYTES + 1)
-        if len(raw) > MAX_TABLE_BYTES:
-            raise too_large
-        return io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig").read()
+        with warnings.catch_warnings(action="error", category=ParserWarning):
+            return pd.read_csv(rows, sep=separator or r"\s+", **how)
+    except ParserWarning:
+        raise InputError(f"{path} has a row with more cells than its header.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not a table: {str(error).strip()}") from None
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_TABLE_BYTES)), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 CSV file.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
-        ) from None
 
 
 def _find_header(

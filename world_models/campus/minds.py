@@ -2,7 +2,7 @@
 
 import math
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -49,6 +49,10 @@ class Minds(Struct):
     def hunch_chances(self, trucks: Trucks) -> Float[Array, "doubts hunches"]:
         raise NotImplementedError
 
+    def only(self, mind: Mind) -> Self:
+        """With a plan that need serve only this mind, where that is cheaper."""
+        return self
+
     def plan(self, campus: Campus, rules: Rules) -> Plan:
         """One plan that serves all these minds."""
         raise NotImplementedError
@@ -69,6 +73,8 @@ class RankedMinds(Minds):
     spots: int = static()
     level_worth: float
     """How many steps a truck of one level higher is worth."""
+    rumoured: Int[Array, " spots"] | None = None
+    """The level that is rumoured at each spot, if only one student is planned for."""
 
     def all_tastes(self) -> Int[np.ndarray, "tastes kinds"]:
         return np.array(list(permutations(range(self.kinds))), np.int8)
@@ -88,15 +94,23 @@ class RankedMinds(Minds):
     def beliefs(self) -> Float[Array, "contents contents"]:
         return rumour_chances(self.kinds)
 
+    def only(self, mind: Mind) -> Self:
+        levels = [self._level(mind, hunch) for hunch in mind.hunches]
+        return self.replace(rumoured=jnp.stack(levels))
+
     def plan(self, campus: Campus, rules: Rules) -> Plan:
         by_level = self.beliefs[:-1, :-1].at[:, 0].add(self.beliefs[:-1, -1])
-        prospect = Prospect(self.level_worth * jnp.arange(self.kinds)[:, None], by_level)
-        return make_plan(campus, [prospect] * self.spots, rules)
+        meals = self.level_worth * jnp.arange(self.kinds)[:, None]
+        held = [by_level] * self.spots if self.rumoured is None else by_level[self.rumoured, None]
+        return make_plan(campus, [Prospect(meals, beliefs) for beliefs in held], rules)
 
     def entry(self, mind: Mind, trucks: Trucks, has_seen: Bool[Array, "*batch spots"]) -> Array:
-        views = []
+        views, beliefs = [], self.kinds if self.rumoured is None else 1
         for spot in range(self.spots):
-            content = jnp.where(has_seen[..., spot], trucks[spot], mind.hunches[..., spot])
-            level = sum((content == kind) * mind.taste[..., kind] for kind in range(self.kinds))
-            views.append(level + self.kinds * ~has_seen[..., spot])
-        return entry_of(views, [2 * self.kinds] * self.spots)
+            is_seen = has_seen[..., spot]
+            level = self._level(mind, jnp.where(is_seen, trucks[spot], mind.hunches[..., spot]))
+            views.append(jnp.where(is_seen, level, self.kinds + jnp.minimum(level, beliefs - 1)))
+        return entry_of(views, [self.kinds + beliefs] * self.spots)
+
+    def _level(self, mind: Mind, content: Int[Array, "*batch"]) -> Any:
+        return sum((content == kind) * mind.taste[..., kind] for kind in range(self.kinds))

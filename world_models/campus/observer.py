@@ -153,7 +153,20 @@ class MindModel(FiniteModel):
     def sample_walk(self, key: PRNGKeyArray, start: Given, steps: int) -> Walk:
         """After eating, the student stays as it was, and each further move reads `EAT`."""
         mind_key, steps_key = jax.random.split(key)
+        mind = self.sample_prior(mind_key, start)
 
+        def walk(model: MindModel) -> Walk:
+            return model._walk(steps_key, mind, start, steps)
+
+        if self.plan is not None:
+            return walk(self)
+        return jax.lax.cond(
+            self.change_rate > 0,
+            lambda: walk(self.on(start.campus)),
+            lambda: walk(self.replace(minds=self.minds.only(mind)).on(start.campus)),
+        )
+
+    def _walk(self, key: PRNGKeyArray, mind: Mind, start: Given, steps: int) -> Walk:
         def step(last: Walk, key: PRNGKeyArray) -> tuple[Walk, Walk]:
             change_key, move_key = jax.random.split(key)
             cell = last.cells + offset_of(last.moves)
@@ -164,9 +177,8 @@ class MindModel(FiniteModel):
             walk = select(last.moves == EAT, last, walk)
             return walk, walk
 
-        mind = self.sample_prior(mind_key, start)
         first = Walk(mind, start.cell, start.has_seen, jnp.array(NO_MOVE, jnp.int32))
-        _, rest = jax.lax.scan(step, first, jax.random.split(steps_key, steps))
+        _, rest = jax.lax.scan(step, first, jax.random.split(key, steps))
         return concatenate(repeat(first, 1), rest)
 
     def _choices(self, mind: Mind, given: Given) -> tuple[Array, Int[Array, "actions *batch"]]:

@@ -12,6 +12,7 @@ from ..blocks.overlap import parted
 from ..model import WorldModel
 from ..queries import Continuous, Query
 from ..trees import select, static, take
+from ..xla import unbatched
 from . import pulling
 from .bearing import Bearing, come_to_rest, unloaded
 from .tower import (
@@ -110,7 +111,7 @@ class JengaModel(WorldModel):
 
     def sample_transition(self, key: PRNGKeyArray, state: Stack, given: Move) -> Stack:
         # One game at a time under `jax.vmap`, or every game would pay for every branch.
-        return jax.custom_batching.sequential_vmap(JengaModel._moved)(self, key, state, given)
+        return unbatched(JengaModel._moved)(self, key, state, given)
 
     def feel(self, key: PRNGKeyArray, state: Stack, slot: Int[Array, ""]) -> Float[Array, ""]:
         """The reading of the force that it takes to start a block sliding, in newtons."""
