@@ -1,5 +1,6 @@
 """What a network that learns to invert a model must provide, and the usual recurrent one."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +11,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..world_models import Evidence
 from ..world_models.model import State
+from ..world_models.trees import leading_size, select
 
 Memory = Any
 """A pytree that a network carries from step to step."""
+_PRIOR_SHARE = 0.1
 
 
 def gru_step(
@@ -26,6 +29,22 @@ def gru_step(
     return fresh + jax.nn.sigmoid(keep + own_keep) * (state - fresh)
 
 
+def patches(padded: Float[Array, "side side channels"], size: int, dilation: int = 1) -> Array:
+    """A convolution as these and one product is several times faster than XLA's own, on a CPU."""
+    side, starts = len(padded) - (size - 1) * dilation, range(0, size * dilation, dilation)
+    return jnp.concatenate([padded[r : r + side, c : c + side] for r in starts for c in starts], -1)
+
+
+def mixed_draws(key: PRNGKeyArray, from_prior: State, from_network: State) -> State:
+    """The prior's share keeps importance weights bounded where a network is confidently wrong."""
+    is_prior = jax.random.bernoulli(key, _PRIOR_SHARE, (leading_size(from_prior),))
+    return select(is_prior, from_prior, from_network)
+
+
+def mixed_log_density(log_prior: Array, log_learnt: Array) -> Array:
+    return jnp.logaddexp(math.log(_PRIOR_SHARE) + log_prior, math.log1p(-_PRIOR_SHARE) + log_learnt)
+
+
 class BeliefNetwork(nnx.Module):
     def blank_memory(self) -> Memory:
         raise NotImplementedError
@@ -36,12 +55,21 @@ class BeliefNetwork(nnx.Module):
     def sample(self, key: PRNGKeyArray, memory: Memory, count: int) -> State:
         raise NotImplementedError
 
+    def memories(self, evidence: Evidence) -> Memory:
+        """After each step of one episode."""
+
+        def step(memory: Memory, evidence: Evidence) -> tuple[Memory, Memory]:
+            memory = self.advance(memory, evidence)
+            return memory, memory
+
+        return jax.lax.scan(step, self.blank_memory(), evidence)[1]
+
     def log_densities(self, evidence: Evidence, states: State) -> Float[Array, " steps"]:
         """Of each step's true state over one episode: what training raises."""
-        raise NotImplementedError
+        return jax.vmap(self.log_density)(self.memories(evidence), states)
 
     def log_density(self, memory: Memory, state: State) -> Float[Array, ""]:
-        """Needed only where a sampler weighs the network's draws."""
+        """Needed unless `log_densities` is overridden and no sampler weighs the draws."""
         raise NotImplementedError
 
 

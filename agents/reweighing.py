@@ -12,11 +12,8 @@ from ..world_models import Evidence, WorldModel, static
 from ..world_models.inference import Particles, Report, Updater
 from ..world_models.inference.particles import IMPOSSIBLE, floor_impossible, normalise
 from ..world_models.inference.updater import make_report
-from ..world_models.trees import repeat, select, take
-from .network import BeliefNetwork, Memory
-
-_PRIOR_SHARE = 0.1
-"""Of the draws. It keeps the weights bounded where the network is confidently wrong."""
+from ..world_models.trees import repeat, take
+from .network import BeliefNetwork, Memory, mixed_draws, mixed_log_density
 
 
 class Reweighed(NamedTuple):
@@ -56,17 +53,14 @@ class Reweighing(Updater):
         history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
 
         model, given = self.model, evidence.given
-        states = select(
-            jax.random.bernoulli(source_key, _PRIOR_SHARE, (self.count,)),
+        states = mixed_draws(
+            source_key,
             jax.vmap(model.sample_prior, (0, None))(jax.random.split(prior_key, self.count), given),
             self.network.sample(network_key, memory, self.count),
         )
         log_prior = jax.vmap(model.prior_log_density, (0, None))(states, given)
         log_learnt = jax.vmap(self.network.log_density, (None, 0))(memory, states)
-        log_proposal = jnp.logaddexp(
-            math.log(_PRIOR_SHARE) + log_prior, math.log1p(-_PRIOR_SHARE) + log_learnt
-        )
-        fresh = log_prior - log_proposal - math.log(self.count)
+        fresh = log_prior - mixed_log_density(log_prior, log_learnt) - math.log(self.count)
 
         def weigh(step: Array, log_weights: Array) -> Array:
             changed = jnp.log(self.change_rate) + logsumexp(log_weights) + fresh

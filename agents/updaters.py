@@ -1,18 +1,15 @@
 """The updaters of `oracle`, `point` and `amortized`, and the proposal of `hybrid`."""
 
-import math
-
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ..world_models import Evidence, WorldModel, static
+from ..world_models import Evidence, WorldModel
 from ..world_models.inference import FromPrior, Particles, Proposal, Report, Updater
 from ..world_models.inference.particles import equally_weighted
 from ..world_models.inference.updater import Belief, make_report
 from ..world_models.model import State
-from ..world_models.trees import leading_size, repeat, select
-from .network import BeliefNetwork, Memory
+from ..world_models.trees import leading_size, repeat
+from .network import BeliefNetwork, Memory, mixed_draws, mixed_log_density
 
 
 class Oracle(Updater):
@@ -72,9 +69,6 @@ class Amortized(Updater):
 
     network: BeliefNetwork
 
-    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Memory, Report]:
-        return self.update(key, self.blank(), evidence)
-
     def blank(self) -> Memory:
         return self.network.blank_memory()
 
@@ -90,14 +84,12 @@ class Amortized(Updater):
 class FromNetwork(Proposal):
     """Draws what the network makes of this one reading, for a sampler that starts afresh.
 
-    A share of the draws comes from the prior, so the weights stay bounded where the network is
-    confidently wrong, and the sampler's target is the model's posterior whatever the network says.
+    The sampler's target is the model's posterior, whatever the network says.
     """
 
     network: BeliefNetwork
     prior: FromPrior
     """Also supplies the moves."""
-    prior_share: float = static(default=0.1)
 
     def _memory(self, model: WorldModel, evidence: Evidence) -> Memory:
         return self.network.advance(self.network.blank_memory(), model.as_first(evidence))
@@ -106,8 +98,8 @@ class FromNetwork(Proposal):
         self, model: WorldModel, key: PRNGKeyArray, parents: None, evidence: Evidence, count: int
     ) -> State:
         source_key, prior_key, network_key = jax.random.split(key, 3)
-        return select(
-            jax.random.bernoulli(source_key, self.prior_share, (count,)),
+        return mixed_draws(
+            source_key,
             self.prior.draw(model, prior_key, None, evidence, count),
             self.network.sample(network_key, self._memory(model, evidence), count),
         )
@@ -118,10 +110,8 @@ class FromNetwork(Proposal):
         by_network = jax.vmap(self.network.log_density, (None, 0))(
             self._memory(model, evidence), states
         )
-        return jnp.logaddexp(
-            math.log(self.prior_share) + self.prior.log_densities(model, states, None, evidence),
-            math.log1p(-self.prior_share) + by_network,
-        )
+        log_prior = self.prior.log_densities(model, states, None, evidence)
+        return mixed_log_density(log_prior, by_network)
 
     def log_ratios(
         self, model: WorldModel, states: State, parents: None, evidence: Evidence

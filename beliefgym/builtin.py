@@ -135,8 +135,37 @@ DRONE = World(
         "no-fix": "no position fix ever comes",
     },
     quick_episodes=8,
-    infer={"wind": "beliefgym.training.studies.wind.logs:InferWind"},
+    infer={"wind": "beliefgym.training.studies.wind.study:InferWind"},
     replicate={"wind": "beliefgym.training.studies.wind.anemometer:ReplicateWind"},
 )
 
-BUILTIN_WORLDS = (LOCALIZE, SLAM_ROOM, FOOD_TRUCK, FOOD_TRUCK_OBSERVER, TOWER, JENGA, DRONE)
+TABLETOP = World(
+    name="tabletop",
+    gym_id="beliefgym/Tabletop-v0",
+    summary="Move a depth camera round a cluttered table until the mug can be grasped.",
+    options="beliefgym.envs.tabletop.options:TabletopOptions",
+    task="beliefgym.envs.tabletop.task:make_task",
+    kit="beliefgym.agents.tabletop.kit:TabletopKit",
+    painter="beliefgym.envs.tabletop.painter:TabletopPainter",
+    viewer="beliefgym.demos.tabletop:TabletopViewer",
+    shifts={
+        "shapes": "the other things are jugs, pans and arches, which training never shows",
+        "dropout": "three pixels in five have no reading",
+        "clutter": "seven more things stand on the table",
+    },
+    infer={
+        "camera": "beliefgym.training.studies.depth.camera:InferCamera",
+        "scene": "beliefgym.training.studies.depth.scene:InferScene",
+    },
+)
+
+BUILTIN_WORLDS = (
+    LOCALIZE,
+    SLAM_ROOM,
+    FOOD_TRUCK,
+    FOOD_TRUCK_OBSERVER,
+    TOWER,
+    JENGA,
+    DRONE,
+    TABLETOP,
+)

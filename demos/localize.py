@@ -1,7 +1,5 @@
 """Playing `localize`: the truth on the left and the belief on the right."""
 
-from collections.abc import Set
-
 import numpy as np
 
 from ..envs.canvas import BELIEF, FAINT, GOOD, PAPER, TRUTH, pygame, write
@@ -9,27 +7,19 @@ from ..envs.localize.painter import LocalizePainter
 from ..envs.localize.task import PARCELS
 from ..world_models.localize import HINT_NOISE
 from ..world_models.planar.geometry import Pose
-from .planar import DRIVING_KEYS, draw_quality, driving_action
-from .viewer import Scene, Viewer, side_by_side
+from .planar import DRIVING_KEYS, DrivingViewer, draw_quality
+from .viewer import Scene
 
 _SAME_PLACE = 1.0
 """Metres within which samples are counted as one place."""
 
 
-class LocalizeViewer(Viewer):
+class LocalizeViewer(DrivingViewer):
     painter: LocalizePainter
     keys = DRIVING_KEYS | {"Space": "leave a parcel"}
 
-    def action(self, held: Set[int], pressed: Set[int]) -> np.ndarray | None:
-        return driving_action(held, pressed)
-
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
-        truth = self.painter.draw(scene.state) if shows_truth else self._senses(scene)
-        surface, left, right = side_by_side(
-            ("The truth" if shows_truth else "What the robot senses", truth),
-            ("What the robot believes", self._belief(scene)),
-            foot=126,
-        )
+        surface, left, right = self.panels(scene, shows_truth, foot=126)
         left, top = left.topleft
         label = write(surface, "Parcels on board", topleft=(left, top))
         for index in range(PARCELS):

@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from ..envs.canvas import BELIEF, FAINT, INK, PAPER, TRUTH, pygame, write
 from ..world_models.planar.sensor import Quality, quality_of
+from .viewer import Scene, Viewer, side_by_side
 
 DRIVING_KEYS = {"↑ ↓": "drive", "← →": "turn"}
 
@@ -14,12 +15,26 @@ _LOWEST, _HIGHEST = np.array(quality_of(0.01, 0.005)), np.array(quality_of(1.0, 
 _BINS = (48, 96)
 
 
-def driving_action(held: Set[int], pressed: Set[int]) -> np.ndarray | None:
-    """Speed and turn from the arrow keys, gentle enough to steer through a door; and Space."""
-    speed = (pygame.K_UP in held) - (pygame.K_DOWN in held)
-    turn = (pygame.K_LEFT in held) - (pygame.K_RIGHT in held)
-    action = np.array([0.5 * speed, 0.35 * turn, pygame.K_SPACE in pressed], np.float32)
-    return action if action.any() else None
+class DrivingViewer(Viewer):
+    def action(self, held: Set[int], pressed: Set[int]) -> np.ndarray | None:
+        """Speed and turn from the arrow keys, gentle enough to steer through a door; and Space."""
+        speed = (pygame.K_UP in held) - (pygame.K_DOWN in held)
+        turn = (pygame.K_LEFT in held) - (pygame.K_RIGHT in held)
+        action = np.array([0.5 * speed, 0.35 * turn, pygame.K_SPACE in pressed], np.float32)
+        return action if action.any() else None
+
+    def panels(
+        self, scene: Scene, shows_truth: bool, foot: int
+    ) -> tuple[pygame.Surface, pygame.Rect, pygame.Rect]:
+        truth = self.painter.draw(scene.state) if shows_truth else self._senses(scene)
+        title = "The truth" if shows_truth else "What the robot senses"
+        return side_by_side((title, truth), ("What the robot believes", self._belief(scene)), foot)
+
+    def _senses(self, scene: Scene) -> pygame.Surface:
+        raise NotImplementedError
+
+    def _belief(self, scene: Scene) -> pygame.Surface:
+        raise NotImplementedError
 
 
 def draw_quality(

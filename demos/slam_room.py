@@ -1,7 +1,5 @@
 """Playing `slam-room`: the truth on the left, and on the right the map as it grows."""
 
-from collections.abc import Set
-
 import numpy as np
 
 from ..agents.slam_room.updater import MapBelief
@@ -11,25 +9,17 @@ from ..world_models.planar.geometry import Pose, mean_pose
 from ..world_models.slam.keyframes import Keyframes
 from ..world_models.slam_room.building import CELL
 from ..world_models.trees import take
-from .planar import DRIVING_KEYS, draw_quality, driving_action
-from .viewer import Scene, Viewer, side_by_side
+from .planar import DRIVING_KEYS, DrivingViewer, draw_quality
+from .viewer import Scene
 
 
-class SlamRoomViewer(Viewer):
+class SlamRoomViewer(DrivingViewer):
     painter: SlamRoomPainter
     keys = DRIVING_KEYS | {"Space": "park, once you have the goal"}
     samples = 256
 
-    def action(self, held: Set[int], pressed: Set[int]) -> np.ndarray | None:
-        return driving_action(held, pressed)
-
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
-        truth = self.painter.draw(scene.state) if shows_truth else self._senses(scene)
-        surface, left, right = side_by_side(
-            ("The truth" if shows_truth else "What the robot senses", truth),
-            ("What the robot believes", self._belief(scene)),
-            foot=112,
-        )
+        surface, left, right = self.panels(scene, shows_truth, foot=112)
         errand = (
             "Bring it back, and park inside the ring."
             if scene.state.is_carrying

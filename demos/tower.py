@@ -121,9 +121,9 @@ class TowerViewer(Viewer):
                 midleft=bar.move(12, 0).midright,
             )
         if films and frame >= 2 * _FRAMES:
-            was_right = (percent > 50) == bool(state.was_yes)
+            colour = INK if percent == 50 else GOOD if (percent > 50) == state.was_yes else BAD
             verdict = f"The answer was {'yes' if state.was_yes else 'no'}."
-            write(surface, verdict, 17, GOOD if was_right else BAD, topleft=right.topleft)
+            write(surface, verdict, 17, colour, topleft=right.topleft)
         elif films:
             stage = "As the model imagines it…" if frame < _FRAMES else "And as it really goes…"
             write(surface, stage, 17, BELIEF if frame < _FRAMES else TRUTH, topleft=right.topleft)

@@ -35,7 +35,7 @@ def checked(space: Space, value: Any, name: str) -> Any:
 
     wants_integers = np.dtype(space.dtype).kind != "f"
     try:
-        array = np.asarray(value)
+        array = np.asarray(int(value) if type(value) is bool else value)
     except ValueError:
         raise InputError(f"The {name} must have shape {space.shape}, and is ragged.") from None
     if array.dtype.kind not in ("iu" if wants_integers else "iuf"):

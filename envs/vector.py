@@ -68,9 +68,9 @@ class VectorWorldEnv(Adapter, VectorEnv):
         if not isinstance(autoreset_mode, AutoresetMode):
             require_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         super().__init__(world, shift, render_mode, options)
-        if max_episode_steps is not None:
+        if max_episode_steps not in (None, -1):
             require_integer("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
-            self.task = self.task.replace(horizon=min(self.task.horizon, max_episode_steps))
+        self._step_limit = max(max_episode_steps or 0, 0)
         self.num_envs = num_envs
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
@@ -95,13 +95,16 @@ class VectorWorldEnv(Adapter, VectorEnv):
         return jax.vmap(self.task.hidden)(self.episode.state)
 
     def reset(
-        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         """Start all slots afresh, or those set in `options["reset_mask"]`."""
         options = dict(options or {})
         mask = options.pop("reset_mask", None)
         self._refuse_reset_options(options)
-        if mask is None:
+        if mask is None or np.array_equal(mask, np.ones(self.num_envs, bool)):
             keys = self._keys(seed)
             if self._running is None:
                 shapes = jax.eval_shape(jax.vmap(begin, (None, 0)), self.task, keys)
@@ -123,6 +126,8 @@ class VectorWorldEnv(Adapter, VectorEnv):
         actions = checked(self.action_space, actions, "batch of actions")
         self._running, (self._observations, *outcome) = self._advance(before, actions)
         rewards, terminated, truncated = (np.array(part) for part in outcome)
+        if self._step_limit:
+            truncated |= np.asarray(self.episode.steps) >= self._step_limit
 
         if had_ended.any():
             self._restart(had_ended, before.key)
@@ -141,12 +146,15 @@ class VectorWorldEnv(Adapter, VectorEnv):
         states = jax.device_get(self.episode.state)
         return tuple(self._frame(take(states, slot)) for slot in range(self.num_envs))
 
-    def _keys(self, seed: int | Sequence[int] | None) -> PRNGKeyArray:
+    def _keys(self, seed: int | Sequence[int | None] | None) -> PRNGKeyArray:
         if seed is None:
             if self._running is not None:
                 return self._running.key
             return make_key(self.np_random.integers(2**63, size=self.num_envs))
         given = list(seed) if isinstance(seed, Sequence | np.ndarray) else [seed]
+        if np.ndim(seed) == 1 and len(given) == self.num_envs and None in given:
+            is_seeded, own = np.array([each is not None for each in given]), self._keys(None)
+            return jnp.where(is_seeded, self._keys([each or 0 for each in given]), own)
         for each in given:
             require_seed(each)
         if np.ndim(seed) == 1 and len(given) != self.num_envs:

@@ -16,7 +16,7 @@ from beliefgym.cli.main import main
 from beliefgym.training.studies import tables
 from beliefgym.training.studies.wind import fit
 from beliefgym.training.studies.wind.checks import check_log
-from beliefgym.training.studies.wind.flights import ATTITUDE, FORCE, VELOCITY, Log, read_log
+from beliefgym.training.studies.wind.flights import ATTITUDE, FORCE, VELOCITY, Log, read_flight
 
 
 def simulated(wind, seed=0, speed=6.0, drag=0.45, slope=0.0, sway=0.0):
@@ -77,7 +77,7 @@ def test_a_hover_counts_as_flight_and_standing_does_not_however_brief_the_climb(
 
 def test_a_log_that_numpy_saved_is_read(tmp_path):
     np.savetxt(tmp_path / "a.txt", SHORT, header=" ".join(SHORT))
-    np.testing.assert_allclose(read_log(tmp_path / "a.txt").force, SHORT[FORCE])
+    np.testing.assert_allclose(read_flight(tmp_path / "a.txt").force, SHORT[FORCE])
 
 
 def test_the_banded_algebra_is_the_dense_gaussians():
@@ -149,7 +149,7 @@ def test_a_log_reads_the_same_however_it_was_saved(
     text = (above + text + "\n" + separator * 3 + "\n# the end\n").replace("\n", ending)
     path = tmp_path_factory.mktemp("log") / ("a.csv.gz" if is_zipped else "a.csv")
     path.write_bytes((gzip.compress if is_zipped else bytes)(text.encode()))
-    for got, wanted in zip(read_log(path)[1:5], log_of(SHORT)[1:5], strict=True):
+    for got, wanted in zip(read_flight(path)[1:5], log_of(SHORT)[1:5], strict=True):
         np.testing.assert_allclose(got, wanted)
 
 
@@ -163,7 +163,7 @@ def test_a_damaged_log_is_read_or_refused_by_name(tmp_path_factory, data):
     path = tmp_path_factory.mktemp("log") / "a.csv"
     path.write_bytes(raw[:cut] + junk + raw[cut + length :])
     try:
-        check_log(log := read_log(path))
+        check_log(log := read_flight(path))
         assert np.isfinite(np.column_stack(log[1:5])).all()
     except InputError as error:
         assert "a.csv" in str(error)
@@ -173,7 +173,7 @@ def test_a_table_past_the_limit_is_refused_even_if_it_is_compressed(tmp_path, mo
     monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 1000)
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"0" * 2000))
     with pytest.raises(InputError, match="limit"):
-        read_log(tmp_path / "a.gz")
+        read_flight(tmp_path / "a.gz")
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ class PromptedFilter(Updater):
         return self.filter.best_guess(key, belief.filtered, queries)
 
     def _suspicions(self, filtered: GaussianBelief, memory: Memory) -> Float[Array, " kinds"]:
-        """For each of `CHANGES`, how far the network is from the filter, in such changes."""
+        """For each kind of change, how far the network is from the filter, in such changes."""
         believed, guessed = filtered.gaussian.centre, self.network.mean(memory)
         weaker = (believed.log_health - believed.log_mass) - (guessed.log_health - guessed.log_mass)
         wind = jnp.linalg.norm(guessed.wind - believed.wind)

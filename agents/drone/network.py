@@ -127,14 +127,6 @@ class DroneNetwork(BeliefNetwork):
         attitude = attitude.turned(attitude.to_body(turn))
         return Memory(state, position.array, attitude.array, velocity.array, imu, jnp.array(True))
 
-    def log_densities(self, evidence: Evidence, states: Drone) -> Float[Array, " steps"]:
-        def step(memory: Memory, evidence: Evidence) -> tuple[Memory, Memory]:
-            memory = self.advance(memory, evidence)
-            return memory, memory
-
-        _, memories = jax.lax.scan(step, self.blank_memory(), evidence)
-        return jax.vmap(self.log_density)(memories, states)
-
     def log_density(self, memory: Memory, state: Drone) -> Float[Array, ""]:
         log_weights, means, spreads = self._mixture(memory)
         at = _to_chart(state, self._centre(memory))

@@ -2,35 +2,17 @@
 
 from pathlib import Path
 
-import jax
-import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
 from ...envs.food_truck.task import FoodTruckTask
-from ...world_models import Evidence
-from ...world_models.campus.trucks import TruckModel
 from ...world_models.inference import Enumerator, Updater
 from ...world_models.inference.smc import bootstrap_filter
-from ..choices import ChoicesHead
 from ..kit import AgentKit, TrainingPlan
 from ..network import BeliefNetwork, RecurrentNetwork
 from ..reweighing import Reweighing
 from ..weights import FILE_NAME
+from .network import make_network
 from .planner import LunchPlanner
-
-_WIDTH = 64
-
-
-class SightEncoder(nnx.Module):
-    def __init__(self, model: TruckModel, rngs: nnx.Rngs) -> None:
-        self.contents = model.kinds + 1
-        self.layer = nnx.Linear(2 * model.spots * self.contents, _WIDTH, rngs=rngs)
-
-    def __call__(self, evidence: Evidence) -> Float[Array, " width"]:
-        (rumours, is_in_view), seen = evidence
-        codes = jax.nn.one_hot(jnp.stack([rumours, jnp.where(is_in_view, seen, -1)]), self.contents)
-        return self.layer(2 * codes.ravel())
 
 
 class FoodTruckKit(AgentKit):
@@ -60,9 +42,7 @@ class FoodTruckKit(AgentKit):
         return bootstrap_filter(self.task.model, budget) if budget else Enumerator(self.task.model)
 
     def network(self, rngs: nnx.Rngs) -> RecurrentNetwork:
-        model = self.task.model
-        head = ChoicesHead([model.kinds + 1] * model.spots, _WIDTH, rngs)
-        return RecurrentNetwork(SightEncoder(model, rngs), head, _WIDTH, rngs)
+        return make_network(self.task.model, rngs)
 
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> Reweighing:
         model, steps = self.task.model, self.task.grounds.longest_walk

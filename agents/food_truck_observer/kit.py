@@ -1,36 +1,17 @@
 """The agents of `food-truck-observer`. A budget is a number of particles."""
 
 from pathlib import Path
-from typing import Any
 
-import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, PRNGKeyArray
 
-from ...envs.food_truck_observer.task import RIGHT_REWARD, WAIT, WRONG_REWARD, ObserverTask
-from ...world_models.inference import Particles
+from ...envs.food_truck_observer.task import ObserverTask
 from ..kit import AgentKit, TrainingPlan
 from ..network import BeliefNetwork, RecurrentNetwork
-from ..planner import Planner
 from ..reweighing import Reweighing
 from ..weights import FILE_NAME
 from .network import make_network
-from .updater import MindReader, favourite_chances, make_reader
-
-_BREAK_EVEN = WRONG_REWARD / (WRONG_REWARD - RIGHT_REWARD)
-
-
-class OrderPlanner(Planner):
-    """Orders once it is sure enough that watching on would not repay the wait, or at the last."""
-
-    sure: float = 0.75
-
-    def plan(
-        self, key: PRNGKeyArray, carried: Any, hypotheses: Particles, observation: dict[str, Array]
-    ) -> tuple[Any, Array]:
-        chances = favourite_chances(hypotheses)
-        enough = jnp.where(observation["is_over"], _BREAK_EVEN, self.sure)
-        return carried, jnp.where(chances.max() > enough, 1 + chances.argmax(), WAIT)
+from .planner import OrderPlanner
+from .updater import MindReader, make_reader
 
 
 class ObserverKit(AgentKit):

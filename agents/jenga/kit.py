@@ -50,5 +50,6 @@ class JengaKit(AgentKit):
     def own_agent(self, name: str) -> Policy:
         if name == "rule-of-thumb":
             return Policy(self.task, None, RuleOfThumb(0, self.task))
+        assert name == "no-probe"
         belief = Narrowable(self.bayes(None), self.task.model, is_point=False)
         return Policy(self.task, belief, self.planner().replace(may_probe=False))

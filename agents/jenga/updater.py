@@ -81,9 +81,6 @@ class JengaFilter(Updater):
             None if self.network is None else self.network.blank_memory(),
         )
 
-    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Knowledge, Report]:
-        return self.update(key, self.blank(), evidence)
-
     def update(
         self, key: PRNGKeyArray, belief: Knowledge, evidence: Evidence
     ) -> tuple[Knowledge, Report]:

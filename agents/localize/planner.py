@@ -18,13 +18,13 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ...envs.localize.sites import survey
-from ...envs.localize.task import PARCEL_REWARD, LocalizeTask, is_at
-from ...envs.planar.driving import BUMP_REWARD, STEP_REWARD, commanded_motion
+from ...envs.localize.task import PARCEL_REWARD, LocalizeTask
+from ...envs.planar.driving import BUMP_REWARD, STEP_REWARD, commanded_motion, is_at
 from ...world_models.inference import Particles
 from ...world_models.localize import LocalizeModel
 from ...world_models.planar.body import ROBOT_RADIUS, path_points
 from ...world_models.planar.geometry import Pose
-from ..moves import MOVES
+from ..planar.moves import MOVES
 from ..planner import Planner
 from .routes import Routes
 

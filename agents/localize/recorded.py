@@ -15,7 +15,7 @@ from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.recorded import AnywhereRoughly, Near, Odometry, RecordedModel
 from ...world_models.planar.robot import FromOdometry
 from ...world_models.trees import take
-from ..replay import Located, follow_in_chunks
+from ..planar.replay import Located, follow_in_chunks
 
 PARTICLES = 96
 BEAMS = 60

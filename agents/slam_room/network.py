@@ -155,17 +155,11 @@ class ChartDecoder(nnx.Module):
         hidden = self.from_patch(patches.reshape(side, side, -1))
         hidden += jnp.tile(self.places[...], (rooms, rooms, 1))
         for mixer, gap in zip(self.mixers, (1, 2, 1), strict=True):
-            hidden += mixer(_neighbourhoods(jax.nn.silu(hidden), gap))
-        patches = self.to_patch(jax.nn.silu(hidden)).reshape(side, side, 2, _PATCH, _PATCH)
-        logits = patches.transpose(2, 0, 3, 1, 4).reshape(2, cells, cells)
+            padded = jnp.pad(jax.nn.silu(hidden), ((gap, gap), (gap, gap), (0, 0)))
+            hidden += mixer(patches(padded, 3, gap))
+        tiles = self.to_patch(jax.nn.silu(hidden)).reshape(side, side, 2, _PATCH, _PATCH)
+        logits = tiles.transpose(2, 0, 3, 1, 4).reshape(2, cells, cells)
         return Outlook(*(logits + 4 * (self.from_cell[...][..., None, None] * planes).sum(1)))
-
-
-def _neighbourhoods(image: Float[Array, "side side channels"], gap: int) -> Array:
-    """Each pixel with its eight neighbours: on a CPU, a product with these outruns `lax.conv`."""
-    padded, side = jnp.pad(image, ((gap, gap), (gap, gap), (0, 0))), len(image)
-    starts = gap * np.arange(3)
-    return jnp.concatenate([padded[y : y + side, x : x + side] for y in starts for x in starts], 2)
 
 
 class MappingNetwork(BeliefNetwork):
@@ -204,12 +198,7 @@ class MappingNetwork(BeliefNetwork):
 
         Each step's own motion is scored too: in the pose, one step's error is lost in the drift.
         """
-
-        def step(memory: Memory, evidence: Evidence) -> tuple[Memory, Memory]:
-            memory = self.advance(memory, evidence)
-            return memory, memory
-
-        _, memories = jax.lax.scan(step, self.blank_memory(), evidence)
+        memories = self.memories(evidence)
         of_robot = jax.vmap(self._robot_log_density)(memories.pose, memories.state, states)
         of_robot = of_robot.at[1:].add(self._step_log_densities(memories, states.robot.pose))
         decoded = np.arange(len(of_robot))[

@@ -17,8 +17,7 @@ from jax.scipy.ndimage import map_coordinates
 from jax.scipy.special import entr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from ...envs.planar.driving import BUMP_REWARD, MAX_DISTANCE, STEP_REWARD, commanded_motion
-from ...envs.slam_room.task import is_at
+from ...envs.planar.driving import BUMP_REWARD, MAX_DISTANCE, STEP_REWARD, commanded_motion, is_at
 from ...world_models.inference import Particles
 from ...world_models.planar.body import ROBOT_RADIUS, path_points
 from ...world_models.planar.geometry import Pose, mean_pose, squared_distance, wrap_angle
@@ -29,7 +28,7 @@ from ...world_models.slam_room.building import CELL, widened
 from ...world_models.slam_room.chart import Cells, gathered, is_borne_out
 from ...world_models.slam_room.model import SIGHT, cell_centres
 from ...world_models.xla import computed_once
-from ..moves import MOVES
+from ..planar.moves import MOVES
 from ..planner import Planner
 
 _METRES_A_NAT = 3.0

@@ -26,7 +26,7 @@ from ...world_models.slam.registration import GROUP
 from ...world_models.slam.smoothing import Edges, smooth, spreads
 from ...world_models.slam.surfaces import Surfaces, fit_surfaces
 from ...world_models.trees import bind, take
-from ..replay import Located, follow_in_chunks, in_chunks
+from ..planar.replay import Located, follow_in_chunks, in_chunks
 
 KEYFRAMES = 256
 MAX_RANGE = 30.0

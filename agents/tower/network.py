@@ -22,7 +22,7 @@ from ...world_models.noise import uniforms
 from ...world_models.tower.model import PIXELS, SIDES, camera_at
 from ...world_models.tower.stacking import COLOURS, LEVELS, SLOTS, WIDTH, Blocks
 from ...world_models.trees import select
-from ..network import BeliefNetwork
+from ..network import BeliefNetwork, patches
 
 _CELLS, _CELL = 16, 0.1
 """Along x and along y, and their side in metres. A cell is one level high."""
@@ -146,10 +146,10 @@ class TowerNetwork(BeliefNetwork):
         """What one picture says, with x to its right and y away from the camera."""
         pixels = jnp.pad((image.astype(jnp.float32) - 150) / 50, ((2, 2), (2, 2), (0, 0)))
         tiles = pixels.reshape(_MAP + 1, _STRIDE, _MAP + 1, -1).swapaxes(1, 2)
-        features = self.stem(_patches(tiles.reshape(_MAP + 1, _MAP + 1, -1), 2, 1)) + self.places
+        features = self.stem(patches(tiles.reshape(_MAP + 1, _MAP + 1, -1), 2, 1)) + self.places
         for index, dilation in enumerate(_DILATIONS):
             padded = jnp.pad(_normalised(features), ((dilation,) * 2, (dilation,) * 2, (0, 0)))
-            mixed = self.layers[index](_patches(padded, 3, dilation))
+            mixed = self.layers[index](patches(padded, 3, dilation))
             features += self.mixers[index](jax.nn.relu(mixed))
             if index == 2:
                 # Which level a block is on depends on how far away the whole stack stands.
@@ -231,12 +231,6 @@ def _turned_to_world(cells: Array, side: Array) -> Array:
 
 def _normalised(features: Array) -> Array:
     return features * jax.lax.rsqrt((features**2).mean(-1, keepdims=True) + 1e-5)
-
-
-def _patches(padded: Array, size: int, dilation: int) -> Array:
-    """A convolution as these and one product is several times faster than XLA's own, on a CPU."""
-    starts = range(0, size * dilation, dilation)
-    return jnp.concatenate([padded[r : r + _MAP, c : c + _MAP] for r in starts for c in starts], -1)
 
 
 @cache

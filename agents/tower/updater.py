@@ -49,9 +49,6 @@ class InverseGraphics(Updater):
         towers = repeat(repeat(no_blocks(), self.chains), _KEPT_SWEEPS)
         return Scenes(towers, views, None if self.network is None else self.network.blank_memory())
 
-    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Scenes, Report]:
-        return self.update(key, self.blank(), evidence)
-
     def update(
         self, key: PRNGKeyArray, belief: Scenes, evidence: Evidence
     ) -> tuple[Scenes, Report]:

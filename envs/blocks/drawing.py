@@ -38,18 +38,9 @@ def portrait(
     lamp = _lamp(camera, boxes, light)
     lamp_hits = nearest_hits(lamp, outlines(lamp, solids, boxes.is_present))
     depths = 1 / jax.lax.bitcast_convert_type(hits | 1, jnp.float32)
-    across = (
-        np.arange(camera.width, dtype=np.float32) - (camera.width - 1) / 2
-    ) / camera.focal_length
-    down = (
-        np.arange(camera.height, dtype=np.float32) - (camera.height - 1) / 2
-    ) / camera.focal_length
-    right, below, forward = camera.axes
 
     def in_shadow() -> Array:
-        rays = [right[k] * across + (below[k] * down + forward[k])[:, None] for k in range(3)]
-        points = [camera.position[k] + depths * rays[k] for k in range(3)]
-        column, row, depth = lamp.project(points)
+        column, row, depth = lamp.project(camera.points_at(depths))
         column, row = (
             jnp.clip(at + 0.5, 0, lamp.width - 1).astype(jnp.int32) for at in (column, row)
         )

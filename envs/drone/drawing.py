@@ -52,13 +52,8 @@ def _scenery(
     )
 
     # Squares on the ground show speed, and haze shows distance.
-    across = (np.arange(width, dtype="f4") - (width - 1) / 2) / camera.focal_length
-    down = (np.arange(height, dtype="f4")[:, None] - (height - 1) / 2) / camera.focal_length
     depths = jnp.minimum(picture.depths, 1e3)
-    east, north = (
-        camera.position[k] + depths * (right * across + (below * down + forward))
-        for k, (right, below, forward) in enumerate(camera.axes.T[:2])
-    )
+    east, north, _ = camera.points_at(depths)
     is_dark = (jnp.floor(east) + jnp.floor(north)) % 2 > 0
     is_outside = jnp.maximum(jnp.abs(east), jnp.abs(north)) > HALF_WIDTH
     shade = jnp.where(picture.faces < 3, jnp.where(is_outside, 0.8, 1 - 0.07 * is_dark), 1.0)

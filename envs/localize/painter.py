@@ -6,7 +6,8 @@ from ...world_models.planar.body import ROBOT_RADIUS
 from ...world_models.planar.geometry import Pose
 from ..canvas import BAD, FAINT, GOOD, PAPER, TRUTH, Painter, blend, pygame
 from ..planar.drawing import PlanView
-from .task import GOAL_RADIUS, LocalizeState, LocalizeTask
+from ..planar.driving import GOAL_RADIUS
+from .task import LocalizeState, LocalizeTask
 
 
 class LocalizePainter(Painter):

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ...world_models import Evidence, static
 from ...world_models.localize import (
@@ -18,7 +18,7 @@ from ...world_models.localize import (
     make_model,
 )
 from ...world_models.noise import split, uniforms
-from ...world_models.planar.geometry import Pose, squared_distance
+from ...world_models.planar.geometry import Pose
 from ...world_models.planar.plan import FloorPlan
 from ...world_models.planar.raycast import ranges_to_discs
 from ...world_models.planar.robot import Robot
@@ -27,11 +27,14 @@ from ..planar.driving import (
     BUMP_REWARD,
     STEP_REWARD,
     TRIGGER_ABOVE,
-    ailing,
     box,
     counted_motion,
+    driving_space,
+    is_at,
+    lidar_settings,
+    sensed,
     sensor_spaces,
-    slipping,
+    shifted_robot,
 )
 from ..planar.plans import load_plan
 from ..task import Outcome, Task
@@ -39,7 +42,6 @@ from .options import LocalizeOptions
 from .sites import SITES, goal_sites, survey
 
 PARCELS = 5
-GOAL_RADIUS = 0.4
 PARCEL_REWARD = 1.0
 
 _HINT_MARGIN = 6 * HINT_NOISE
@@ -94,7 +96,7 @@ class LocalizeTask(Task):
     @property
     def action_space(self) -> spaces.Box:
         """Forward speed and leftward turn, as shares of the greatest; and leaving a parcel."""
-        return spaces.Box(-1.0, 1.0, (3,), np.float32)
+        return driving_space()
 
     def reset(self, key: PRNGKeyArray) -> tuple[LocalizeState, dict[str, Array]]:
         robot_key, goal_key, told_key, lie_key, clutter_key, sense_key = jax.random.split(key, 6)
@@ -152,24 +154,18 @@ class LocalizeTask(Task):
         match shift:
             case "kidnap":
                 return self.replace(model=model.replace(restart_rate=0.01))
-            case "slip":
-                return self.replace(model=model.replace(wheels=slipping(model.wheels)))
-            case "noisy-sensor":
-                return self.replace(model=model.replace(health=ailing(model.health)))
             case "clutter":
                 return self.replace(clutter_radius=0.25)
             case "wrong-room":
                 decoys = survey(model, self.sites).look_alikes
                 return self.replace(told_share=1.0, is_misled=True, look_alikes=decoys)
-        raise NotImplementedError(shift)
+        return self.replace(model=shifted_robot(model, shift))
 
     @property
     def settings(self) -> dict[str, Any]:
         return {
             "map": self.plan.digest,
-            "beams": len(self.model.lidar.angles),
-            "field_of_view": self.field_of_view,
-            "max_range": self.model.lidar.max_range,
+            **lidar_settings(self.model.lidar, self.field_of_view),
         }
 
     def _sense(
@@ -188,17 +184,11 @@ class LocalizeTask(Task):
         self, state: LocalizeState, given: Given, reading: Reading
     ) -> dict[str, Array]:
         return {
-            "ranges": reading.ranges,
-            "odometry": jnp.stack(given.odometry),
-            "bumper": reading.bumper[None],
+            **sensed(given.odometry, reading.ranges, reading.bumper),
             "parcels": state.parcels[None],
             "goal": state.goal,
             "hint": jnp.append(reading.hint, given.told),
         }
-
-
-def is_at(pose: Pose, goal: Float[Array, "2"]) -> Bool[Array, "*batch"]:
-    return squared_distance(pose, goal) < GOAL_RADIUS**2
 
 
 def make_task(options: LocalizeOptions) -> LocalizeTask:

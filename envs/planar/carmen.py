@@ -4,7 +4,7 @@
     ROBOTLASER1 type start_angle field step max_range accuracy remission_mode n range...
         m remission... laser_pose robot_pose tv rv forward side turn_axis timestamp host ...
 
-Other lines are passed over, apart from the two `PARAM`s that describe the front laser.
+Other lines are passed over, apart from the `PARAM`s that describe the front laser.
 """
 
 import gzip
@@ -25,6 +25,9 @@ from .scans import MAX_BEAMS, MAX_LOG_BYTES, ScanLog, assemble_log
 _MAX_LINE_CHARACTERS = 40 * MAX_BEAMS
 _SICK_MAX_RANGE = 80.0
 """The lasers of most such logs write 81.83 or 81.91 for no return, and the log does not say so."""
+_DEGREES_A_STEP = {180: 1, 360: 0.5, 400: 0.25, 540: 0.5, 682: 360 / 1024, 768: 360 / 1024}
+"""Of well-known lasers, by their steps, as CARMEN and GMapping take them."""
+_MOUNT = [f"robot_frontlaser_{part}offset" for part in ("", "side_", "angular_")]
 
 
 class _Scan(NamedTuple):
@@ -43,7 +46,8 @@ def read_carmen(path: Path, field_of_view: float | None = None) -> ScanLog:
     `field_of_view`, in degrees, is for FLASER lines from a laser that does not sweep 180.
     """
     scans: dict[str, list[_Scan]] = {"FLASER": [], "ROBOTLASER1": []}
-    settings = {"robot_front_laser_max": _SICK_MAX_RANGE, "robot_frontlaser_offset": 0.0}
+    settings = {"robot_front_laser_max": _SICK_MAX_RANGE, "laser_front_laser_resolution": 0.0}
+    settings |= dict.fromkeys(_MOUNT, 0.0)
     for number, words in _lines(path):
         kind = words[0].upper()
         try:
@@ -71,13 +75,15 @@ def read_carmen(path: Path, field_of_view: float | None = None) -> ScanLog:
             raise InputError(f"{path} gives its laser's angles itself. Leave out --field-of-view.")
         first_angle, step, max_range = geometry
     else:
-        sweep = math.radians(field_of_view or 180.0)
         # An odd count reaches both ends of the sweep; an even one stops a step short.
-        first_angle, step = -sweep / 2, sweep / max(beams - beams % 2, 1)
+        steps = max(beams - beams % 2, 1)
+        usual = _DEGREES_A_STEP.get(steps, settings["laser_front_laser_resolution"]) * steps
+        sweep = math.radians(field_of_view or usual or 180.0)
+        first_angle, step = -sweep / 2, sweep / steps
         max_range = settings["robot_front_laser_max"]
         # The first pose may have been corrected by some SLAM, so the second is used if it moves.
         if np.ptp(robot, axis=1).any():
-            laser = robot.compose(Pose(settings["robot_frontlaser_offset"], 0.0, 0.0))
+            laser = robot.compose(Pose(*(settings[name] for name in _MOUNT)))
     return assemble_log(
         path,
         timestamps=np.array([scan.timestamp for scan in found]),

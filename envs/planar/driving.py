@@ -4,20 +4,21 @@ import math
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from ...world_models.noise import to_normal
-from ...world_models.planar.geometry import Pose, arc
+from ...world_models.planar.geometry import Pose, arc, squared_distance
 from ...world_models.planar.lidar import Lidar
-from ...world_models.planar.sensor import Quality, SensorHealth
-from ...world_models.planar.wheels import Wheels
+from ...world_models.planar.sensor import Quality
 
 MAX_DISTANCE = 0.5
 """Metres a step: one metre a second, deciding twice a second."""
 MAX_TURN = 0.8
 """Radians a step."""
+GOAL_RADIUS = 0.4
 TRIGGER_ABOVE = 0.9
 """The third action takes effect above this, so that an exploring agent seldom sets it off."""
 STEP_REWARD = -0.005
@@ -51,11 +52,37 @@ def sensor_spaces(lidar: Lidar) -> dict[str, spaces.Space]:
     }
 
 
-def slipping(wheels: Wheels) -> Wheels:
-    return jax.tree.map(lambda scale: 3 * scale, wheels).replace(veer=0.1)
+def driving_space() -> spaces.Box:
+    """Forward speed and leftward turn, as shares of the greatest; and the task's own trigger."""
+    return spaces.Box(-1.0, 1.0, (3,), np.float32)
 
 
-def ailing(health: SensorHealth) -> SensorHealth:
-    log_noise, outlier_logit = health.healthy.centre
-    worse = Quality(log_noise + math.log(2.5), outlier_logit + 2.0)
-    return health.replace(healthy=health.healthy._replace(centre=worse))
+def sensed(odometry: Pose, ranges: Array, bumper: Array) -> dict[str, Array]:
+    return {"ranges": ranges, "odometry": jnp.stack(odometry), "bumper": bumper[None]}
+
+
+def lidar_settings(lidar: Lidar, field_of_view: float) -> dict[str, Any]:
+    return {
+        "beams": len(lidar.angles),
+        "field_of_view": field_of_view,
+        "max_range": lidar.max_range,
+    }
+
+
+def is_at(pose: Pose, goal: Float[Array, "2"]) -> Bool[Array, "*batch"]:
+    return squared_distance(pose, goal) < GOAL_RADIUS**2
+
+
+def shifted_robot(model: Any, shift: str) -> Any:
+    """A model that has `wheels` and `health`, under one of the shifts that all such worlds have."""
+    match shift:
+        case "slip":
+            wheels = jax.tree.map(lambda scale: 3 * scale, model.wheels)
+            return model.replace(wheels=wheels.replace(veer=0.1))
+        case "noisy-sensor":
+            healthy = model.health.healthy
+            worse = Quality(healthy.centre[0] + math.log(2.5), healthy.centre[1] + 2.0)
+            return model.replace(
+                health=model.health.replace(healthy=healthy._replace(centre=worse))
+            )
+    raise NotImplementedError(shift)

@@ -52,8 +52,8 @@ def read_map(path: Path) -> FloorPlan:
     else:
         occupancy = grey / 255 if number("negate", fields.get("negate", 0)) else 1 - grey / 255
     cells = np.full(grey.shape, UNKNOWN, np.int8)
-    cells[is_opaque & (occupancy < free_below)] = FREE
-    cells[is_opaque & (occupancy > occupied_above)] = OCCUPIED
+    cells[is_opaque & (occupancy <= free_below)] = FREE
+    cells[is_opaque & (occupancy >= occupied_above)] = OCCUPIED
     for kind, value in (("free", FREE), ("occupied", OCCUPIED)):
         if not (cells == value).any():
             raise InputError(f"{path}: no pixel is {kind}. Check negate and the two thresholds.")

@@ -7,7 +7,8 @@ from ...world_models.planar.geometry import Pose
 from ...world_models.slam_room.building import CELL
 from ..canvas import BAD, FAINT, GOOD, INK, PAPER, TRUTH, Colour, Painter, pygame, write
 from ..planar.drawing import TopView
-from .task import REACH, SlamRoomState, SlamRoomTask
+from ..planar.driving import GOAL_RADIUS
+from .task import SlamRoomState, SlamRoomTask
 
 _SIDE = 512
 
@@ -32,8 +33,8 @@ class SlamRoomPainter(Painter):
         return surface
 
     def draw_home(self, surface: pygame.Surface, home: Pose) -> None:
-        self.view.disc(surface, home.x, home.y, REACH, FAINT, rim=2)
-        write(surface, "home", 12, FAINT, midtop=self.view.pixels(home.x, home.y - REACH))
+        self.view.disc(surface, home.x, home.y, GOAL_RADIUS, FAINT, rim=2)
+        write(surface, "home", 12, FAINT, midtop=self.view.pixels(home.x, home.y - GOAL_RADIUS))
 
     def draw_robot(
         self, surface: pygame.Surface, pose: Pose, state: SlamRoomState, colour: Colour

@@ -28,17 +28,18 @@ from ..planar.driving import (
     BUMP_REWARD,
     STEP_REWARD,
     TRIGGER_ABOVE,
-    ailing,
     box,
     counted_motion,
+    driving_space,
+    is_at,
+    lidar_settings,
+    sensed,
     sensor_spaces,
-    slipping,
+    shifted_robot,
 )
 from ..task import Outcome, Task
 from .options import SlamRoomOptions
 
-REACH = 0.4
-"""Metres within which the goal is picked up, and within which the robot is home."""
 GOAL_REWARD = HOME_REWARD = 1.0
 WALLS_MOVE_AT = 40
 """The step at which they do under `moved-walls`: by then some of them are on the robot's map."""
@@ -82,7 +83,7 @@ class SlamRoomTask(Task):
     @property
     def action_space(self) -> spaces.Box:
         """Forward speed and leftward turn, as shares of the greatest; and parking."""
-        return spaces.Box(-1.0, 1.0, (3,), np.float32)
+        return driving_space()
 
     def reset(self, key: PRNGKeyArray) -> tuple[SlamRoomState, dict[str, Array]]:
         home_key, site_key, later_key, sense_key = jax.random.split(key, 4)
@@ -140,28 +141,18 @@ class SlamRoomTask(Task):
     def shifted(self, shift: str) -> Self:
         model = self.model
         match shift:
-            case "slip":
-                return self.replace(model=model.replace(wheels=slipping(model.wheels)))
-            case "noisy-sensor":
-                return self.replace(model=model.replace(health=ailing(model.health)))
             case "moved-walls":
                 return self.replace(do_walls_move=True)
             case "corridors":
                 return self.replace(has_corridors=True)
-        raise NotImplementedError(shift)
+        return self.replace(model=shifted_robot(model, shift))
 
     @property
     def settings(self) -> dict[str, Any]:
         return {
             "rooms": self.model.rooms,
-            "beams": len(self.model.lidar.angles),
-            "field_of_view": self.field_of_view,
-            "max_range": self.model.lidar.max_range,
+            **lidar_settings(self.model.lidar, self.field_of_view),
         }
-
-
-def is_at(pose: Pose, place: Float[Array, "2"]) -> Bool[Array, "*batch"]:
-    return squared_distance(pose, place) < REACH**2
 
 
 def _walls_now(state: SlamRoomState, site: Site) -> Walls:
@@ -173,9 +164,7 @@ def _walls_now(state: SlamRoomState, site: Site) -> Walls:
 
 def _observation(given: Given, reading: Reading) -> dict[str, Array]:
     return {
-        "ranges": reading.ranges,
-        "odometry": jnp.stack(given.odometry),
-        "bumper": reading.bumper[None],
+        **sensed(given.odometry, reading.ranges, reading.bumper),
         "home": jnp.stack(given.home),
         "sighting": jnp.append(reading.sighting, reading.sees_goal),
         "carrying": given.is_carrying[None],

@@ -7,6 +7,8 @@ from beliefgym.errors import require_integer, require_number
 
 @dataclass(frozen=True)
 class TowerOptions:
+    """Options of the tower world."""
+
     blocks: int = 10
     """The usual number of blocks, from 3 to 12. Most towers are within two of it."""
     look_cost: float = 0.03

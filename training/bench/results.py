@@ -47,7 +47,7 @@ class Results(NamedTuple):
             if not is_newer:
                 for name in NAMES:
                     table[name] = table[name].str.replace(r"^'(?=\s*[=+\-@])", "", regex=True)
-                table = table.astype(dict.fromkeys(Estimate._fields[:3], float))
+                table = table.replace("", "nan").astype(dict.fromkeys(Estimate._fields[:3], float))
                 for world in set(table["world"]):
                     _ = [worlds[world][part] for part in ("id", "shifts", "training", "runs")]
         except (ValueError, KeyError, TypeError) as error:

@@ -1,5 +1,6 @@
 """Reading tables as people save them, and writing names into tables."""
 
+import csv
 import io
 import re
 import warnings
@@ -40,8 +41,9 @@ def read_table(
     if twice := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:
         raise InputError(f"{path} has more than one column named {twice[0]}.")
     body = "\n".join([*above, rest][line + 1 :])
-    types = {names.index(name): str for name in words}
-    table = _parse(path, body, separator, names=range(len(names)), dtype=types)
+    # Left to pandas, a name such as NA would be a gap.
+    kept = {names.index(name): lambda cell: cell or None for name in words}
+    table = _parse(path, body, separator, names=range(len(names)), converters=kept)
     table = table[[names.index(name) for name in wanted]].set_axis(wanted, axis=1)
     table = table[table.notna().any(axis=1)]
     if skips_gaps:
@@ -52,7 +54,7 @@ def read_table(
     if table.empty:
         raise InputError(f"{path} has no rows.")
     return pd.DataFrame(
-        {name: table[name].str.strip() for name in words}
+        {name: table[name].fillna("").str.strip() for name in words}
         | {name: _as_numbers(path, table[name], separator, skips_gaps) for name in numbers}
     ).reset_index(drop=True)
 
@@ -93,7 +95,10 @@ def _find_header(
 
 def _cells(header: str, separator: str | None) -> list[str]:
     """NumPy writes a header as a comment."""
-    return header.lstrip("# ").split(separator)
+    header = header.lstrip("# ")[:100_000].replace("\0", "")
+    if separator is None:
+        return header.split()
+    return next(csv.reader([header], delimiter=separator, skipinitialspace=True), [])
 
 
 def _as_numbers(path: Path, column: pd.Series, separator: str | None, has_gaps: bool) -> pd.Series:

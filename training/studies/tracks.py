@@ -12,7 +12,7 @@ from tyro.conf import Positional
 
 from beliefgym.errors import require_seed
 
-from ...agents.replay import Located
+from ...agents.planar.replay import Located
 from ...envs.planar.logs import read_log
 from ...envs.planar.scans import ScanLog
 from ...world_models.planar.geometry import Pose

@@ -7,7 +7,7 @@ order as the numbers do, with the lowest few replaced by the number of the face.
 """
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,6 +32,21 @@ class Camera(Struct):
     """In pixels."""
     width: int = static()
     height: int = static()
+
+    @property
+    def pixels(self) -> tuple[Float[np.ndarray, " width"], Float[np.ndarray, "height 1"]]:
+        """Every column and every row."""
+        return np.arange(self.width, dtype="f4"), np.arange(self.height, dtype="f4")[:, None]
+
+    def rays(self, columns: Any, rows: Any) -> list[Array]:
+        """In the world, for each metre of depth."""
+        across = (columns - (self.width - 1) / 2) / self.focal_length
+        down = (rows - (self.height - 1) / 2) / self.focal_length
+        return [right * across + (below * down + ahead) for right, below, ahead in self.axes.T]
+
+    def points_at(self, depths: Float[Array, "height width"]) -> list[Array]:
+        rays = self.rays(*self.pixels)
+        return [own + depths * ray for own, ray in zip(self.position, rays, strict=True)]
 
     def project(self, points: Components) -> tuple[Array, Array, Array]:
         """Column, row and depth. The first pixel's centre is at (0, 0)."""
@@ -139,10 +154,7 @@ def nearest_hits(camera: Camera, boxes: Outlines) -> Int[Array, "height width"]:
     count = boxes.entries.shape[-1]
     passes = -(-count // _GROUP)
     group, bits = -(-count // passes), face_bits(count)
-    columns, rows = (
-        np.arange(camera.width, dtype=np.float32),
-        np.arange(camera.height, dtype=np.float32),
-    )
+    columns, rows = camera.pixels
 
     def one_pass(turn: Array, nearest: Array) -> Array:
         first = jnp.minimum(turn * group, count - group).astype(jnp.int32)
@@ -151,7 +163,7 @@ def nearest_hits(camera: Camera, boxes: Outlines) -> Int[Array, "height width"]:
         )
         for k in range(group):
             box = Outlines(*(part[..., k] for part in chosen))
-            nearest = jnp.maximum(nearest, hits_on(box, first + k, columns, rows[:, None], bits))
+            nearest = jnp.maximum(nearest, hits_on(box, first + k, columns, rows, bits))
         return nearest
 
     return jax.lax.fori_loop(

@@ -14,7 +14,6 @@ from .sensors import Given
 from .state import DIMS, Drone, by_field, moved, offset_between, offset_of
 from .wind import Climate
 
-CHANGES = ("wind", "mass", *(f"motor {number}" for number in range(1, 5)))
 _SECONDS_BETWEEN = np.array([30, 60, 240, 240, 240, 240], np.float32)
 _BIASES = np.repeat(np.array([0.1, 0.01], np.float32), 3)
 _LEAST_SPREAD = 1e-3
@@ -99,7 +98,7 @@ class DroneModel(SmoothModel):
         return in_a_second * self.flight.period**0.5 * normals + offset_of(gusts=gusts)
 
     def changes(self) -> Changes:
-        """In the order of `CHANGES`: the wind veers, a load comes or goes, or a rotor chips."""
+        """The wind veers; a load comes or goes; or one of the four rotors chips."""
         unit = by_field(jnp.eye(DIMS))
         none, rotors = jnp.zeros((DIMS, 1)), unit.log_health.T
         roots = [

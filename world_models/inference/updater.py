@@ -42,7 +42,9 @@ class Updater(Struct):
 
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Belief, Report]:
         """The belief after an episode's first reading."""
-        raise NotImplementedError
+        if (blank := self.blank()) is None:
+            raise NotImplementedError
+        return self.update(key, blank, evidence)
 
     def blank(self) -> Belief | None:
         """If `start` is only `update` from some belief, that belief. It saves a compilation."""

@@ -1,20 +1,19 @@
 """The study's scenarios and people's mean judgments, from a folder."""
 
-import csv
 import json
 from pathlib import Path
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jaxtyping import Float, Int
 
-from beliefgym.errors import InputError
+from beliefgym.errors import InputError, require_integer
 
 from ....envs.food_truck_observer.walks import moves_along
 from ....world_models.campus.layout import EAT, Campus
 from ..study import study_file
+from ..tables import read_table
 
 KINDS = ("K", "L", "M")
 FAR_CONTENTS = ("L", "M", "none")
@@ -49,11 +48,20 @@ def read_experiment(folder: Path) -> Experiment:
     means_file = study_file(folder, "human_means.csv")
     try:
         document = json.loads(scenario_file.read_bytes())
+        require_integer("the number of layouts", len(document["layouts"]), 1, 20)
+        require_integer("the number of scenarios", len(document["scenarios"]), 1, 500)
         layouts = {name: _campus(document, layout) for name, layout in document["layouts"].items()}
         scenarios = [_scenario(entry, layouts[entry["layout"]]) for entry in document["scenarios"]]
     except KeyError as error:
         raise InputError(f"{scenario_file} lacks {error}.") from None
-    except (ValueError, TypeError, IndexError, AttributeError) as error:
+    except (
+        ValueError,
+        TypeError,
+        IndexError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         raise InputError(f"{scenario_file} is not the study's scenarios: {error}") from None
     if len({scenario.group for scenario in scenarios if not scenario.is_excluded}) < 3:
         raise InputError(f"{scenario_file} must have scenarios of three groups or more.")
@@ -63,26 +71,25 @@ def read_experiment(folder: Path) -> Experiment:
 
 def read_ratings(path: Path, numbers: list[int]) -> Float[np.ndarray, "scenarios ratings"]:
     """The six ratings of each numbered scenario, from a table with a row for each."""
-    try:
-        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig").dropna(how="all")
-        table.columns = [str(name).strip().lower() for name in table.columns]
-        wanted = ["scenario", *map(str.lower, RATINGS)]
-        if missing := [name for name in wanted if name not in table]:
-            raise ValueError(f"its first row lacks {', '.join(missing)}")
-        ratings = table[wanted].astype(float).set_index("scenario").reindex(numbers).to_numpy()
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"Cannot read the ratings in {path}: {error}.") from None
+    table = read_table(path, ["scenario", *map(str.lower, RATINGS)], skips_gaps=True)
+    if table["scenario"].duplicated().any():
+        raise InputError(f"{path} rates a scenario twice.")
+    ratings = table.set_index("scenario").reindex(numbers).to_numpy(float)
     for number in np.array(numbers)[~np.isfinite(ratings).all(1)]:
         raise InputError(f"{path} lacks a rating of scenario {number}.")
     return ratings
 
 
 def _campus(document: dict, layout: dict) -> Campus:
+    spots = [document[name]["cell"] for name in ("near_spot", "far_spot")]
+    for axis, name in enumerate(("width", "height")):
+        require_integer(name, document[name], 1, 32)
+        for cell in (*spots, *layout["walls"]):
+            require_integer(f"a cell's {'xy'[axis]}", cell[axis], 0, document[name] - 1)
     far_sight = np.array(layout["p_see_far_spot_by_y_then_x"], float)
     walls = np.zeros((document["height"], document["width"]), bool)
     for x, y in layout["walls"]:
         walls[y, x] = True
-    spots = [document[name]["cell"] for name in ("near_spot", "far_spot")]
     sight = np.stack([np.ones(walls.shape), far_sight])
     return Campus(jnp.asarray(walls), jnp.array(spots, jnp.int32), jnp.asarray(sight, float))
 

@@ -13,6 +13,7 @@ from beliefgym.errors import require_integer, require_seed
 
 from ...outputs import OnProgress, ignore_progress
 from ..study import Study
+from ..tables import as_text
 from .data import RATINGS, Experiment, read_experiment
 from .network import network_ratings
 from .priors import RATIONALITIES, correlations, make_candidates
@@ -72,7 +73,7 @@ class ReplicateFoodTrucks(Study):
         folds = pd.DataFrame(
             {name: pd.Series(chosen).map(str) for name, (_, chosen) in fits.items()}
         )
-        folds.rename_axis("held_out").to_csv(out / self.files[3])
+        folds.rename(index=as_text).rename_axis("held_out").to_csv(out / self.files[3])
         _draw(out / self.files[4], experiment, published | others, scores)
         title = f"Correlations with people, over {experiment.is_kept.sum()} scenarios:"
         return [title, scores.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="")]
@@ -88,7 +89,14 @@ def _published(experiment: Experiment, name: str) -> _Prediction:
 
 def _table(experiment: Experiment, predictions: dict[str, _Prediction]) -> pd.DataFrame:
     rows = [
-        (name, rationality, scenario.number, scenario.group, int(scenario.is_excluded), *row)
+        (
+            name,
+            rationality,
+            scenario.number,
+            as_text(scenario.group),
+            int(scenario.is_excluded),
+            *row,
+        )
         for name, (ratings, rationality) in predictions.items()
         for scenario, row in zip(experiment.scenarios, ratings, strict=True)
     ]

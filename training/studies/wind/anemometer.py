@@ -12,7 +12,7 @@ from ...outputs import OnProgress, ignore_progress
 from ..study import Study, study_file
 from ..tables import read_table
 from .flights import ATTITUDE, FORCE, VELOCITY, Log
-from .logs import InferWind, write_winds
+from .study import InferWind, write_winds
 
 EMPTY_MASS = 3.68
 """Of the Matrice 100, in kg."""
@@ -61,6 +61,8 @@ def in_our_frames(path: Path, mass: float) -> pd.DataFrame:
     columns = [[f"{name}_{axis}" for axis in axes] for name, axes in groups.items()]
     table = read_table(path, ["time", *columns[0], *columns[1], *columns[2]])
     quaternions, velocity, force = (table[names].to_numpy(float, copy=True) for names in columns)
+    if (is_wrong := np.abs(np.linalg.norm(quaternions, axis=1) - 1) > 0.1).any():
+        raise InputError(f"In {path}, row {is_wrong.argmax() + 1} has no unit quaternion.")
     # Its attitude and velocity are for right-forward-up, and its force for forward-right-down.
     attitude = Rotation.from_quat(quaternions)
     ours = (attitude * Rotation.from_euler("z", np.pi / 2)).as_quat(scalar_first=True)

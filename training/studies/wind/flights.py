@@ -90,6 +90,6 @@ class Log(NamedTuple):
         return ends
 
 
-def read_log(path: Path) -> Log:
+def read_flight(path: Path) -> Log:
     columns = ["time", *ATTITUDE, *VELOCITY, *FORCE]
     return Log.from_table(str(path), read_table(path, columns, optional=["mass"], skips_gaps=True))

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from ..world_models.planar.geometry import Pose
-from ..world_models.trees import bind, leading_size, take
+from ...world_models.planar.geometry import Pose
+from ...world_models.trees import bind, leading_size, take
 
 _STEPS_A_CALL = 64
 

@@ -18,7 +18,7 @@ from ..study import Study
 from ..tables import as_text
 from .checks import check_log
 from .fit import Winds, infer_winds
-from .flights import Log, read_log
+from .flights import Log, read_flight
 
 MAX_FLIGHTS = 2000
 _MOST_PANELS, _MOST_LISTED = 12, 20
@@ -42,7 +42,7 @@ class InferWind(Study):
         logs = []
         for path in paths:
             on_progress("reading", len(logs), len(paths))
-            logs.append(read_log(path))
+            logs.append(read_flight(path))
         is_distinct = len({path.name for path in paths}) == len(paths)
         names = [path.name if is_distinct else str(path) for path in paths]
         table, lines = write_winds(logs, names, out, on_progress)

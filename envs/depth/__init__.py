@@ -1,0 +1,1 @@
+"""Reading depth images and models of objects."""

@@ -1,0 +1,1 @@
+"""`infer camera` and `infer scene`."""

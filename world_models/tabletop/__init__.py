@@ -1,0 +1,1 @@
+"""The `tabletop` world: a mug among unknown things, seen by a depth camera."""
