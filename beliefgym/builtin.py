@@ -159,6 +159,25 @@ TABLETOP = World(
     },
 )
 
+FETCH = World(
+    name="fetch",
+    gym_id="beliefgym/Fetch-v0",
+    summary="Watch a scene through a noisy detector, and bring the thing that a sentence names.",
+    options="beliefgym.envs.fetch.options:FetchOptions",
+    task="beliefgym.envs.fetch.task:make_task",
+    kit="beliefgym.agents.fetch.kit:FetchKit",
+    painter="beliefgym.envs.fetch.painter:FetchPainter",
+    viewer="beliefgym.demos.fetch:FetchViewer",
+    shifts={
+        "scripted": "actors follow scripts, and not the words' own models",
+        "new-combinations": "orders combine words in ways that training never does",
+        "worse-detector": "two things in five are missed, and places and labels are noisier",
+        "distractors": "four more things stand about",
+    },
+    episodes=128,
+    infer={"sentence": "beliefgym.training.studies.sentence:InferSentence"},
+)
+
 BUILTIN_WORLDS = (
     LOCALIZE,
     SLAM_ROOM,
@@ -168,4 +187,5 @@ BUILTIN_WORLDS = (
     JENGA,
     DRONE,
     TABLETOP,
+    FETCH,
 )

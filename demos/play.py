@@ -123,11 +123,12 @@ class _Game:
         """Returns whether to go on."""
         is_stale = False
         for event in events:
+            was_typing = self.viewer.is_typing
             if self.scene is not None:
                 is_stale |= self.viewer.handle(self._in_view(event), self.scene)
             if event.type == pygame.KEYUP:
                 self.held.discard(event.key)
-            elif event.type == pygame.KEYDOWN:
+            elif event.type == pygame.KEYDOWN and not was_typing:
                 self.held.add(event.key)
                 self.pressed.add(event.key)
                 self.shows_truth ^= event.key == pygame.K_t

@@ -43,6 +43,8 @@ class Viewer:
     window_size: ClassVar[tuple[int, int]] = 1236, 620
     hides_truth_from_players: ClassVar[bool] = False
     """Whether seeing it would leave a person nothing to find out."""
+    is_typing: bool = False
+    """While it is, keys go to `handle` alone."""
 
     def __init__(self, painter: Painter, nominal_task: Task) -> None:
         self.painter = painter

@@ -13,6 +13,7 @@ from beliefgym.envs.blocks.scenes import read_scenes
 from beliefgym.envs.campus.maps import load_map
 from beliefgym.envs.drone.vehicles import find_vehicle
 from beliefgym.envs.food_truck_observer.walks import read_walk
+from beliefgym.training.studies.boxes import read_boxes
 from beliefgym.training.studies.tables import read_table
 
 VEHICLE = """mass: 0.03
@@ -36,6 +37,10 @@ READERS = {
     "moves.yaml": ("map: |\n  K..\n  @#L\npath: up right right down eat\n", read_walk),
     "campus.txt": ("K..\n@#?\n", lambda path: load_map(path, None)),
     "scenes.jsonl": (json.dumps(SCENE) + "\n", read_scenes),
+    "boxes.txt": (
+        "1,-1,9,9,3,8,0.9,person\n2,-1,9,9,3,2,1,bag\n",
+        lambda path: read_boxes(path, {}),
+    ),
     "table.csv": ("name,x\na,1.5\nb,2\n", lambda path: read_table(path, ["x"], ["name"])),
 }
 """By a file's name: a sound content, and its reader."""

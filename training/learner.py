@@ -98,8 +98,10 @@ class Learner(Struct):
 
         def loss(parameters: Any) -> tuple[Array, Array]:
             score = self.log_score(parameters, episodes)
-            of_firsts = self.log_score(parameters, firsts) if firsts else 0.0
-            return -score - plan.firsts / plan.steps * of_firsts, score
+            of_firsts = (
+                plan.firsts / plan.steps * self.log_score(parameters, firsts) if firsts else 0
+            )
+            return -score - of_firsts, score
 
         gradients, score = jax.grad(loss, has_aux=True)(progress.parameters)
         updates, optimiser = self.optimiser.update(

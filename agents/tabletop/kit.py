@@ -18,7 +18,14 @@ class TabletopKit(AgentKit):
     task: TabletopTask
     shipped_weights = Path(__file__).with_name(FILE_NAME)
     training = TrainingPlan(
-        rounds=1000, episodes=64, steps=3, firsts=0, batch=8, passes=1, planner_samples=16
+        rounds=400,
+        held_out_episodes=32,
+        episodes=64,
+        steps=3,
+        firsts=0,
+        batch=8,
+        passes=1,
+        planner_samples=16,
     )
     ppo = PpoPlan(rounds=300, envs=64, steps=12)
     budgets = 32, 128, 1024

@@ -59,6 +59,26 @@ def read_table(
     ).reset_index(drop=True)
 
 
+def read_cells(path: Path, limit: int) -> pd.DataFrame:
+    """A table whose columns are not known, as text, from its first full row on.
+
+    Where commas do not part the columns, those between digits are made decimal points.
+    """
+    lines = [line for line in _text_of(path, limit).split("\n") if line.strip(",; \t")]
+    last = [line for line in lines[-50:] if not line.lstrip().startswith("#")] or [""]
+    widths = {s: int(np.median([len(_cells(line, s)) for line in last])) for s in _SEPARATORS}
+    separator = next((s for s in (";", "\t", ",") if widths[s] > 1), None)
+    is_full = (sum(map(bool, _cells(line, separator))) > widths[separator] / 2 for line in lines)
+    first = next((index for index, is_row in enumerate(is_full) if is_row), None)
+    if first is None or widths[separator] < 2:
+        raise InputError(f"{path} holds no table of two columns or more.")
+    text = "\n".join([lines[first].lstrip("# "), *lines[first + 1 :]])
+    text = text if separator == "," else re.sub(r"(?<=\d),(?=\d)", ".", text)
+    cells = _parse(path, text, separator, header=None, dtype=str, keep_default_na=False)
+    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    return cells.loc[:, (cells != "").any()]
+
+
 def _parse(path: Path, text: str, separator: str | None, **how: Any) -> Any:
     """Lines that begin with # are comments."""
     rows = io.StringIO(re.sub(r"(?m)^[ \t]*#.*", "", text) if "#" in text else text)
@@ -72,9 +92,9 @@ def _parse(path: Path, text: str, separator: str | None, **how: Any) -> Any:
         raise InputError(f"{path} is not a table: {str(error).strip()}") from None
 
 
-def _text_of(path: Path) -> str:
+def _text_of(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_TABLE_BYTES)), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 CSV file.") from None
 

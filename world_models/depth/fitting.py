@@ -76,6 +76,7 @@ class Fitter:
     ) -> Poses:
         """Iterate closest points from each pose, in the plane, heeding ever nearer ones."""
         poses = poses.copy()
+        turns *= points.size > 0
         for reach in np.geomspace(max(first_reach, self.tolerance), self.tolerance, turns):
             local = in_frame_of(poses, points)
             nearest, voxels = self.shape.nearest(local)
@@ -94,7 +95,7 @@ class Fitter:
     def search(self, rng: np.random.Generator) -> tuple[Poses, Fit] | None:
         """The best pose anywhere: on the table, or with its top at that of the points."""
         starts, samples, areas = [], [], []
-        low, high = self.shape.points[:, 2].min(), self.shape.points[:, 2].max()
+        high = self.shape.points[:, 2].max()
         for seed in cell_means(self.free * [1, 1, 0], max(0.04, self.shape.radius))[0]:
             points, area = self.near(seed, 0.01, 10**9)
             if len(points) < self.cloud.fewest:
@@ -102,8 +103,7 @@ class Fitter:
             top, place = np.quantile(points[:, 2], 0.98), points[:, :2].mean(0)
             away = place - self.view.position[:2]
             place += 0.25 * self.shape.radius * away / (np.linalg.norm(away) + 1e-9)
-            lifts = [0.0] * int(top > 0.5 * high) + [top - high] * int(top > high + 0.012)
-            for lift in lifts + [top - high] * int(0.012 < high - top < low + 0.012):
+            for lift in [0.0] * int(top > 0.5 * high) + [top - high] * int(top > high + _HALO):
                 yaws = 2 * np.pi * (np.arange(_SEARCH_YAWS) + rng.random()) / _SEARCH_YAWS
                 starts.append([[*place, lift, yaw] for yaw in yaws])
                 samples.append(rng.choice(points, (1, _SEARCH_POINTS)))
@@ -117,10 +117,19 @@ class Fitter:
         found = [self.best_of(finalists[(groups == at).all(1)]) for at in np.unique(groups, axis=0)]
         return max(found, key=lambda each: float(each[1].support))
 
+    def match(self) -> tuple[Poses, Fit]:
+        """The best pose for a shape that is taken to be all of the points, from about one side."""
+        poses = np.outer(2 * np.pi * np.arange(2 * _SEARCH_YAWS) / (2 * _SEARCH_YAWS), [0, 0, 0, 1])
+        middles = placed(poses, self.shape.points.mean(0, keepdims=True))[:, 0]
+        poses[:, :2] = self.free[:, :2].mean(0) - middles[:, :2]
+        lift = self.free[:, 2].max() - self.shape.points[:, 2].max()
+        poses[:, 2] = lift * (abs(lift) > _HALO)
+        return self.best_of(self.align(poses, self.near(poses[0], 0.1, _SEARCH_POINTS)[0], 0.03, 8))
+
     def best_of(self, poses: Poses) -> tuple[Poses, Fit]:
         """Refine poses that are near each other."""
         points, area = self.near(poses[0], 0.04 + np.ptp(poses[:, :2], 0).max(), _FINAL_POINTS)
-        poses = self.align(poses, points, 0.01, 14) if len(points) else poses
+        poses = self.align(poses, points, 0.01, 14)
         fits = self.judge(poses, points, area)
         best = fits.support.argmax()
         return poses[best], Fit(*(part[best] for part in fits))
@@ -129,7 +138,7 @@ class Fitter:
         """The posterior over turns from this pose, in even steps, each at its own best place."""
         points, area = self.near(pose, 0.03, _FINAL_POINTS)
         poses = pose + np.outer(2 * np.pi * np.arange(YAWS) / YAWS, [0, 0, 0, 1])
-        poses = self.align(poses, points, 0.015, 30, may_turn=False) if len(points) else poses
+        poses = self.align(poses, points, 0.015, 30, may_turn=False)
         return softmax(self.judge(poses, points, area).log_ratio)
 
 

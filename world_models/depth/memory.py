@@ -19,7 +19,7 @@ _NEW_SIDE, _NEW_SHARE = np.cos(np.radians(30)), 0.25
 """A view is learnt from if it is from this far round, or if this share of it is new."""
 _STEP, _TURN_STEP, _WIDEST = 0.006, 0.12, 0.15
 """Metres and radians by which a thing may stray from its course in a frame; and in all."""
-_DRAWS = 24
+_DRAWS, _FRINGE = 24, 0.03
 _CLEAN, _LEAST_SHOWN = 0.55, 0.08
 """A fit must keep this share of what it explains, and a model show this share of its surface."""
 
@@ -107,7 +107,7 @@ class SceneMemory:
         """Weigh draws from round its course, both as they are and moved onto the points."""
         fitter, course = self._fitter(thing.shape, self._owners < 0), thing.pose + thing.velocity
         spread = min(thing.spread + _STEP + 0.2 * np.linalg.norm(thing.velocity), _WIDEST)
-        scales = np.array([spread, spread, 1, spread / _STEP * _TURN_STEP])
+        scales = np.array([spread, spread, 1, _TURN_STEP * (spread / _STEP) ** 0.3])
         steps = self._rng.normal(size=(_DRAWS, 4)) * [1, 1, 0, 1] * scales
         poses = np.vstack([course, thing.pose, course + steps])[: 1 if self._are_still else None]
         points, area = fitter.near(course, 0.02 + 2 * spread, 200)
@@ -142,8 +142,11 @@ class SceneMemory:
             for owner in (owner for owner in owners[np.argsort(-counts)] if owner >= 0):
                 thing = self.things[owner]
                 local = in_frame_of(thing.pose, self._cloud.points[part])
-                is_more = (thing.shape.nearest(local)[1] == UNKNOWN) & (self._owners[part] < 0)
-                self._owners[part[is_more]] = owner
+                nearest, voxels = thing.shape.nearest(local)
+                is_left = self._owners[part] < 0
+                # So is a mere fringe, which a pose that is a little out leaves over.
+                is_fringe = np.all(np.linalg.norm(local - nearest, axis=1)[is_left] < _FRINGE)
+                self._owners[part[is_left & ((voxels == UNKNOWN) | is_fringe)]] = owner
 
     def _find_models(self) -> None:
         """The best fit of all takes its points first, and then the others look again."""
@@ -176,15 +179,19 @@ class SceneMemory:
     def _meet(self, is_own: Bool[np.ndarray, " points"]) -> None:
         """These points are a thing that was lost, if one explains most of them, or else a new one."""
         points, best = self._cloud.points[is_own], None
+        for thing in (thing for thing in self.things if thing.status != "gone" and thing.sides):
+            local = in_frame_of(thing.pose, points)
+            if np.linalg.norm(local - thing.shape.nearest(local)[0], axis=1).max() < _FRINGE:
+                return
         wanted = _CLEAN * len(points) * self._cloud.point_area
         for thing in [] if self._are_still else self.things:
             if thing.status == "seen" or thing.rest is not None:
                 continue
             if abs(np.ptp(thing.shape.points[:, 2]) - np.ptp(points[:, 2])) > 0.025:
                 continue
-            found = self._fitter(thing.shape, is_own).search(self._rng)
-            if found and found[1].support > wanted:
-                wanted, best = found[1].support, (thing, found[0])
+            pose, fit = self._fitter(thing.shape, is_own).match()
+            if fit.support > wanted:
+                wanted, best = fit.support, (thing, pose)
         if best is None:
             self._named += 1
             pose = np.array([*points[:, :2].mean(0), 0, 0])

@@ -17,8 +17,7 @@ LEAST_AREA = 6e-4
 """In square metres."""
 _FINEST, _LINK = 0.005, 0.014
 _LEDGE_AREA, _LEDGE_DEPTH, _LEAST_RISE = 12e-4, 0.005, 0.025
-_WALL, _LONGEST_SIDE = 0.014, 0.2
-"""Of a round vessel: in metres, and as a share of its outline."""
+_WALL = 0.007
 
 
 class Cloud(NamedTuple):
@@ -96,19 +95,22 @@ class Cloud(NamedTuple):
 
 
 def _are_one_vessel(one: Points, other: Points) -> bool:
-    """Whether they are as high as each other, and both lie along one round outline."""
+    """Whether they are as high as each other, and their rims lie on one circle."""
     tops = one[:, 2].max(), other[:, 2].max()
     is_near = np.linalg.norm(one.mean(0) - other.mean(0)) < 0.3
     if not is_near or abs(tops[0] - tops[1]) > 0.015 or min(tops) < 0.03:
         return False
-    both = np.concatenate([one, other])
-    hull = outline(both)
-    depths = [
-        -(p[:, :2] @ hull.equations[:, :2].T + hull.equations[:, 2]).max(1) for p in (one, other)
-    ]
-    longest_side = np.linalg.norm(np.diff(hull.points[hull.simplices], axis=1), axis=-1).max()
-    is_walled = all(np.quantile(each, 0.8) < _WALL for each in depths)
-    return is_walled and longest_side < _LONGEST_SIDE * hull.area
+    rims = [each[each[:, 2] > min(tops) - 0.02, :2] - one[0, :2] for each in (one, other)]
+    both = np.concatenate(rims).astype(float)
+    terms, weights = np.column_stack([2 * both, np.ones(len(both))]), np.ones(len(both))
+    misses, radius = weights, 0.0
+    for _ in range(6):
+        *centre, rest = np.linalg.lstsq(terms * weights[:, None], weights * (both**2).sum(1))[0]
+        radius = np.sqrt(max(rest + np.dot(centre, centre), 0))
+        misses = np.abs(np.linalg.norm(both - centre, axis=1) - radius)
+        weights = 1 / (1 + (misses / _WALL) ** 2)
+    is_round = all(np.mean(each < _WALL) > 0.7 for each in np.split(misses, [len(rims[0])]))
+    return is_round and radius < min(0.2, 0.7 * max(np.ptp(rim, 0).max() for rim in rims))
 
 
 def outline(points: Points) -> ConvexHull:

@@ -1,0 +1,1 @@
+"""The task of `fetch`, its scripted actors, and files of detections."""

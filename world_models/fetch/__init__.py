@@ -1,0 +1,1 @@
+"""The sentence tracker: one score of a sentence against detections, and its uses."""
