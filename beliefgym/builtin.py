@@ -178,6 +178,28 @@ FETCH = World(
     infer={"sentence": "beliefgym.training.studies.sentence:InferSentence"},
 )
 
+TUFA = World(
+    name="tufa",
+    gym_id="beliefgym/Tufa-v0",
+    summary="Learn words for odd objects from a few examples, and learn which features matter.",
+    options="beliefgym.envs.tufa.options:TufaOptions",
+    task="beliefgym.envs.tufa.task:make_task",
+    kit="beliefgym.agents.tufa.kit:TufaKit",
+    painter="beliefgym.envs.tufa.painter:TufaPainter",
+    viewer="beliefgym.demos.tufa:TufaViewer",
+    shifts={
+        "lazy-teacher": "all of a word's examples come from one narrow kind",
+        "noisy-labels": "one example or answer in five is a slip",
+        "material": "words follow material, and not shape",
+    },
+    episodes=64,
+    infer={"concept": "beliefgym.training.studies.concepts.features:InferConcept"},
+    replicate={
+        "induction": "beliefgym.training.studies.concepts.induction:ReplicateInduction",
+        "word-learning": "beliefgym.training.studies.concepts.words:ReplicateWordLearning",
+    },
+)
+
 BUILTIN_WORLDS = (
     LOCALIZE,
     SLAM_ROOM,
@@ -188,4 +210,5 @@ BUILTIN_WORLDS = (
     DRONE,
     TABLETOP,
     FETCH,
+    TUFA,
 )

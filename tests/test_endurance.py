@@ -146,26 +146,32 @@ def test_a_real_window_survives_rough_use_and_ctrl_c(name, screen, tmp_path):
     def xdotool(words):
         return subprocess.check_output(["xdotool", *words.split()], env=screen, timeout=100)
 
-    def colours():
+    def picture():
         assert game.poll() is None, game.stderr.read()
-        picture = ImageGrab.grab(xdisplay=screen["DISPLAY"])
-        picture.save(tmp_path / "screen.png")
-        return len(picture.getcolors(2**24))
+        grabbed = ImageGrab.grab(xdisplay=screen["DISPLAY"])
+        grabbed.save(tmp_path / "screen.png")
+        return grabbed
+
+    def wait_until(is_so, meanwhile="sleep 1"):
+        deadline = time.monotonic() + 300
+        while not is_so():
+            assert time.monotonic() < deadline
+            xdotool(meanwhile)
 
     command = [sys.executable, "-m", "beliefgym", "play", name]
     game = subprocess.Popen(command, env=screen, stderr=subprocess.PIPE, text=True)
     try:
         window = int(xdotool("search --sync --onlyvisible --class .+"))
-        xdotool(f"windowfocus {window} sleep 1")
-        waiting, deadline = colours(), time.monotonic() + 300
-        while colours() < waiting + 50:
-            assert time.monotonic() < deadline
-            time.sleep(1)
+        xdotool(f"windowfocus {window}")
+        wait_until(lambda: len(picture().getcolors(2**24)) > 300)
+        # A new episode begins only once the agent is ready.
+        first = picture()
+        wait_until(lambda: picture() != first, "key r sleep 2")
         xdotool("keyup Down keydown Up keydown Left keydown space sleep 1 keyup Up Left space")
         for size in ("300 700", "1 1", "1380 860"):
             xdotool(f"windowsize {window} {size} sleep 0.3 mousemove 200 300 click 1 key Return")
         xdotool("key t key p key p key r sleep 2")
-        assert colours() > waiting + 50
+        assert len(picture().getcolors(2**24)) > 300
         game.send_signal(signal.SIGINT)
         assert game.wait(100) == 130
         assert "Traceback" not in game.stderr.read()

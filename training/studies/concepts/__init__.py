@@ -1,0 +1,1 @@
+"""`infer concept`, and the replications of induction and word learning."""

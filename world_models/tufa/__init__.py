@@ -1,0 +1,1 @@
+"""The `tufa` world: odd objects, and words for their kinds."""
