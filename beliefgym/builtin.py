@@ -174,7 +174,7 @@ FETCH = World(
         "worse-detector": "two things in five are missed, and places and labels are noisier",
         "distractors": "four more things stand about",
     },
-    episodes=128,
+    episodes=64,
     infer={"sentence": "beliefgym.training.studies.sentence:InferSentence"},
 )
 
@@ -192,7 +192,6 @@ TUFA = World(
         "noisy-labels": "one example or answer in five is a slip",
         "material": "words follow material, and not shape",
     },
-    episodes=64,
     infer={"concept": "beliefgym.training.studies.concepts.features:InferConcept"},
     replicate={
         "induction": "beliefgym.training.studies.concepts.induction:ReplicateInduction",

@@ -39,6 +39,8 @@ LARGE = {
     "tower": {"budget": 1600},
     "jenga": {"layers": 24, "budget": 20_000},
     "drone": {"budget": 820},
+    "tabletop": {"budget": 3840},
+    "tufa": {"budget": 80},
 }
 """For `bayes`: at least ten times the usual particles or area."""
 

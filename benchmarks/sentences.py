@@ -84,7 +84,8 @@ def recognition(rng: Rng, count: int) -> str:
             for n in (1, 3)
         )
         lines.append(
-            f"{name}: jointly {errors(pairs):.1%} wrong; tracking first, {one:.1%} with a track a noun, {three:.1%} with three"
+            f"{name}: jointly {errors(pairs):.1%} wrong; tracking first, "
+            f"{one:.1%} with a track a noun, {three:.1%} with three"
         )
     return "\n  ".join(lines)
 
@@ -141,7 +142,7 @@ def description(rng: Rng, count: int) -> str:
         answered += (
             uses.answer(f"what did the {script.agent} {script.verb}", clip) == f"the {script.thing}"
         )
-    return f"{right / count:.0%} of descriptions are true and whole; {answered / count:.0%} of answers right"
+    return f"{right / count:.0%} true and whole; {answered / count:.0%} of answers right"
 
 
 def learning(rng: Rng, count: int) -> str:
@@ -158,9 +159,10 @@ def learning(rng: Rng, count: int) -> str:
     cases = [ambiguous(rng, "attachment", int(rng.random() < 0.2)) for _ in range(count // 2)]
     liked = learn_preferences([(readings(text), clip) for text, clip, *_ in cases], ENGLISH)
     return (
-        f"learnt words {errors(tests, english):.1%} wrong, built-in {errors(tests):.1%}; translation "
-        f"{there / (count // 4):.0%} there and {back / (count // 4):.0%} back; attachment to the noun "
-        f"learnt as {np.exp(liked['place', 'noun']):.2f}, truly {np.mean([c[3] for c in cases]):.2f}"
+        f"learnt words {errors(tests, english):.1%} wrong, built-in {errors(tests):.1%}; "
+        f"translation {there / (count // 4):.0%} there and {back / (count // 4):.0%} back; "
+        f"attachment to the noun learnt as {np.exp(liked['place', 'noun']):.2f}, "
+        f"truly {np.mean([c[3] for c in cases]):.2f}"
     )
 
 

@@ -52,7 +52,8 @@ def tracking(runs: int = 20) -> None:
     print(
         f"{kept} of {runs} runs end with all three within 2 cm; median error "
         f"{1e3 * np.median(seen):.1f} mm in sight and {1e3 * np.median(hidden):.1f} mm hidden; "
-        f"{len(hidden) / runs:.0f} frames hidden; {runs * len(frames) / seconds:.0f} frames a second"
+        f"{len(hidden) / runs:.0f} frames hidden; "
+        f"{runs * len(frames) / seconds:.0f} frames a second"
     )
 
 

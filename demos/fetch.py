@@ -92,7 +92,7 @@ class FetchViewer(Viewer):
             ):
                 trail = [
                     (self.painter.across(places[t, 0]), CHART_TOP + ROW * t)
-                    for t in np.flatnonzero(is_seen)
+                    for t in np.flatnonzero(is_seen).tolist()
                 ]
                 if len(trail) > 1:
                     pygame.draw.lines(picture, colour, False, trail, 3)

@@ -66,8 +66,8 @@ class TabletopViewer(Viewer):
         if not {pygame.K_RETURN, pygame.K_SPACE} & pressed:
             return None
         return np.asarray(
-            as_action(pygame.K_RETURN in pressed, np.array(self._viewpoint), self._grasp)
-        )  # type: ignore[arg-type]
+            as_action(pygame.K_RETURN in pressed, jax.numpy.array(self._viewpoint), self._grasp)
+        )
 
     def frames(self, scene: Scene) -> int:
         return 8
@@ -87,16 +87,12 @@ class TabletopViewer(Viewer):
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         state, notes, size = scene.state, scene.notes, self.painter.size
         is_shown = shows_truth or scene.has_ended
-        first = "The table", self.painter.draw(state) if is_shown else None
-        if not is_shown:
-            first = (
-                "The depth image",
-                pygame.transform.scale(depth_picture(state.depths), [size[1]] * 2),
-            )
+        depths = pygame.transform.scale(depth_picture(state.depths), [size[1]] * 2)
+        first = ("The table", self.painter.draw(state)) if is_shown else ("The depth image", depths)
         title = "The things seen so far, and where the mug may be"
         surface, left, right = side_by_side(
             first, (title, self._overhead(scene, is_shown)), _TILE + 34
-        )  # type: ignore[arg-type]
+        )
         self._map = pygame.Rect((0, 0), size).move_to(centerx=right.centerx, bottom=right.top - 12)
 
         tiles = {
@@ -109,8 +105,9 @@ class TabletopViewer(Viewer):
             write(surface, name, 13, FAINT, topleft=place.move(0, 3).bottomleft)
         supports = [support for _, support in notes.things]
         on_table, floating = supports.count(TABLE), supports.count(None)
+        stacked = len(supports) - on_table - floating
         lines = [
-            f"{on_table} on the table, {len(supports) - on_table - floating} on another, {floating} floating",
+            f"{on_table} on the table, {stacked} on another, {floating} floating",
             "Blue: the mug's middle and handle, in the belief",
             "Green: the next view, and your grasp",
         ]
@@ -133,8 +130,9 @@ class TabletopViewer(Viewer):
 
         def mug(pose: Pose, colour: tuple[int, int, int]) -> None:
             pygame.draw.aacircle(surface, colour, at(*pose[:2]), 0.04 * _SCALE, 2)
-            ends = [at(*pose.transform(reach, 0)) for reach in (0.04, 0.075)]
-            pygame.draw.line(surface, colour, *ends, 4)
+            pygame.draw.line(
+                surface, colour, at(*pose.transform(0.04, 0)), at(*pose.transform(0.075, 0)), 4
+            )
 
         pygame.draw.aacircle(surface, blend(PAPER, INK, 0.07), at(0, 0), (REACH + 0.12) * _SCALE)
         for index, (points, _) in enumerate(scene.notes.things):
@@ -144,16 +142,13 @@ class TabletopViewer(Viewer):
         for pose in map(
             Pose._make, [] if scene.samples is None else zip(*scene.samples, strict=True)
         ):
-            pygame.draw.aaline(
-                surface,
-                blend(PAPER, BELIEF, 0.5),
-                *(at(*pose.transform(r, 0)) for r in (0.04, 0.07)),
-            )
+            inner, outer = (at(*pose.transform(reach, 0)) for reach in (0.04, 0.07))
+            pygame.draw.aaline(surface, blend(PAPER, BELIEF, 0.5), inner, outer)
             pygame.draw.aacircle(surface, BELIEF, at(*pose[:2]), 2)
         bearing, sideways = self._viewpoint
         for edge in (sideways - 0.22, sideways + 0.22):
-            ends = [at(*Pose(0, 0, bearing).transform(edge, ahead)) for ahead in (-0.5, -0.25)]
-            pygame.draw.line(surface, GOOD, *ends, 2)
+            near, far = [at(*Pose(0, 0, bearing).transform(edge, ahead)) for ahead in (-0.5, -0.25)]
+            pygame.draw.line(surface, GOOD, near, far, 2)
         if shows_truth:
             mug(scene.state.scene.target, TRUTH)
         if scene.has_ended or not shows_truth:

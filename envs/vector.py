@@ -146,12 +146,12 @@ class VectorWorldEnv(Adapter, VectorEnv):
         states = jax.device_get(self.episode.state)
         return tuple(self._frame(take(states, slot)) for slot in range(self.num_envs))
 
-    def _keys(self, seed: int | Sequence[int | None] | None) -> PRNGKeyArray:
+    def _keys(self, seed: Any) -> PRNGKeyArray:
         if seed is None:
             if self._running is not None:
                 return self._running.key
             return make_key(self.np_random.integers(2**63, size=self.num_envs))
-        given = list(seed) if isinstance(seed, Sequence | np.ndarray) else [seed]
+        given: list[Any] = list(seed) if isinstance(seed, Sequence | np.ndarray) else [seed]
         if np.ndim(seed) == 1 and len(given) == self.num_envs and None in given:
             is_seeded, own = np.array([each is not None for each in given]), self._keys(None)
             return jnp.where(is_seeded, self._keys([each or 0 for each in given]), own)

@@ -1,6 +1,7 @@
 """ROS 1 and ROS 2 bags, written here with a known robot in them."""
 
 import gzip
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -147,6 +148,15 @@ def test_a_cut_off_bag_is_refused(tmp_path, name, share):
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
     with pytest.raises(InputError, match="cut off"):
         read_log(path)
+
+
+@pytest.mark.parametrize("share", np.linspace(0.3, 0.8, 11))
+def test_a_bag_that_is_damaged_in_the_middle_is_read_or_refused(tmp_path, share):
+    content = bytearray((path := write_bag(tmp_path / "a.bag")).read_bytes())
+    content[int(share * len(content)) : int(share * len(content)) + 60] = bytes(60)
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert np.isfinite(read_log(path).odometry).all()
 
 
 def test_a_real_bag_without_odometry_is_refused(data, tmp_path):

@@ -23,8 +23,8 @@ from beliefgym.training.bench.trials import Contestant
 
 
 def is_cheap(world):
-    """The drone and the worlds of blocks take a minute or more to compile."""
-    return world.name not in ("tower", "jenga", "drone")
+    """The others take a minute or more to compile."""
+    return world.name not in ("tower", "jenga", "drone", "tabletop", "fetch", "tufa")
 
 
 def with_marks(world, pace=None):
@@ -175,6 +175,16 @@ def test_a_team_acts_as_single_agents_that_are_reset_with_their_episodes(mode, a
                 observation, _ = env.reset()
                 agent.reset()
         assert list(actions) == alone[:20]
+
+
+@pytest.mark.xdist_group("tiger")
+def test_a_step_limit_and_partial_seeds_work_as_in_gymnasiums_own():
+    ours = gym.make_vec("toys/Tiger-v0", 2, max_episode_steps=2)
+    theirs = gym.make_vec("toys/Tiger-v0", 2, "sync", max_episode_steps=2)
+    for seeds in ([1, 2], [None, 5]):
+        assert close(ours.reset(seed=seeds), theirs.reset(seed=seeds))
+        for _ in range(4):
+            assert close(ours.step(np.zeros(2, int)), theirs.step(np.zeros(2, int)))
 
 
 @compiling_anew(pytest.mark.thorough)

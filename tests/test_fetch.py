@@ -25,6 +25,7 @@ from beliefgym.world_models.fetch.model import is_held_out
 from beliefgym.world_models.fetch.words import ENGLISH, KINDS, LABELS, SIZES, features_of
 
 pytestmark = pytest.mark.xdist_group("fetch")
+_endings = jax.jit(tracker.endings, static_argnums=(2, 3))
 
 
 @pytest.mark.parametrize(
@@ -102,9 +103,10 @@ def test_the_joint_search_equals_brute_force(seed):
         (places[:, :, None], speeds[:, :, None]), (places[:, None], speeds[:, None])
     )
     fits = np.pad(
-        [5, 1, 5] * np.array(ENGLISH["chase"].states.log_ratios(pairs[..., None, :])),
+        np.array(ENGLISH["chase"].states.log_ratios(pairs[..., None, :])),
         [(0, 1)] * 3 + [(0, 0)],
     )
+    fits *= np.where(fits < 0, [5, 1, 5], 1)
     fits[:, 2], fits[:, :, 2], now = [-50, -10, -50], [-50, -10, -50], np.arange(frames)
 
     def of_track(who, track):
@@ -130,7 +132,7 @@ def test_the_joint_search_equals_brute_force(seed):
                 own[s, 0] + own[s + 1 : e, 1].sum() + own[e, 2] for s, e in ((0, 2), (0, 3), (1, 3))
             ]
             best = max(best, one + other + max(events) - 8)
-    assert tracker.endings(query, clip, 0, 2)[1].max() == pytest.approx(best, abs=1e-3)
+    assert _endings(query, clip, 0, 2)[1].max() == pytest.approx(best, abs=1e-3)
     assert tracker.score(query, clip) <= best + 1e-3
 
 

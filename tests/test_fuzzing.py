@@ -14,6 +14,7 @@ from beliefgym.envs.campus.maps import load_map
 from beliefgym.envs.drone.vehicles import find_vehicle
 from beliefgym.envs.food_truck_observer.walks import read_walk
 from beliefgym.training.studies.boxes import read_boxes
+from beliefgym.training.studies.concepts.features import read_things
 from beliefgym.training.studies.tables import read_table
 
 VEHICLE = """mass: 0.03
@@ -41,6 +42,7 @@ READERS = {
         "1,-1,9,9,3,8,0.9,person\n2,-1,9,9,3,2,1,bag\n",
         lambda path: read_boxes(path, {}),
     ),
+    "things.csv": ("name,x,y\na,1.5,\nb,2,1\nc,0,3\n", lambda path: read_things(path)[:2]),
     "table.csv": ("name,x\na,1.5\nb,2\n", lambda path: read_table(path, ["x"], ["name"])),
 }
 """By a file's name: a sound content, and its reader."""
@@ -95,3 +97,8 @@ def test_a_decimal_comma_among_commas_is_not_cut_off(tmp_path):
     (tmp_path / "a.csv").write_text("name,x\na,1,5\n")
     with pytest.raises(InputError, match="more cells"):
         read_table(tmp_path / "a.csv", ["x"])
+
+
+def test_a_quoted_separator_and_the_name_na_are_only_text(tmp_path):
+    (tmp_path / "a.csv").write_text('"lat, lon",name,x\n"1, 2",NA,30\n')
+    assert read_table(tmp_path / "a.csv", ["x"], ["name"]).values.tolist() == [["NA", 30]]

@@ -77,7 +77,7 @@ def test_every_public_name_is_in_the_reference(module):
 
 def as_case(page):
     """These pages' examples compile much."""
-    marks = pytest.mark.slow if page.stem in ("blocks", "python", "tutorial") else []
+    marks = pytest.mark.slow if page.stem in ("blocks", "python", "sentences", "tutorial") else []
     return pytest.param(page, id=page.name, marks=marks)
 
 

@@ -74,6 +74,13 @@ def test_an_odd_count_of_beams_reaches_both_ends(saved, beams, sweep, first, las
     assert np.degrees(log.angles[[0, -1]]) == pytest.approx([first, last])
 
 
+@pytest.mark.parametrize(("beams", "param", "step"), [(541, 1, 0.5), (401, 0, 0.25), (101, 2, 2)])
+def test_a_lasers_step_is_known_by_its_beams_or_by_a_param(saved, beams, param, step):
+    ranges = " ".join(map(str, np.linspace(1, 2, beams)))
+    text = f"PARAM laser_front_laser_resolution {param}\nFLASER {beams} {ranges} 0 0 0 0 0 0 1"
+    assert np.degrees(np.diff(read_carmen(saved(text)).angles)) == pytest.approx(step)
+
+
 def test_robotlaser_lines_bring_their_own_geometry(saved):
     line = (
         "ROBOTLASER1 0 -1.0 2.0 1.0 5.6 0.01 0 3 1 5.6 2 2 7 7 1.1 2 0.5 1 2 0.5 0 0 0 0 0 12.5 h 0"

@@ -188,6 +188,4 @@ class NetworkTrainer(Trainer):
             true_task = as_mild_as(task, shifted, rng.uniform())
             simulate = bind(Learner.fresh_examples, learner.replace(true_task=true_task))
             parts.append(simulate(group_key, parameters))
-        return jax.tree.map(
-            lambda *each: jnp.stack(each, 1).reshape(-1, *each[0].shape[1:]), *parts
-        )
+        return jax.tree.map(lambda *each: jax.lax.collapse(jnp.stack(each, 1), 0, 2), *parts)

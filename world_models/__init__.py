@@ -1,4 +1,4 @@
-"""Each world's generative model, and inference that knows no world. Pure JAX."""
+"""Each world's generative model, and inference that knows no world."""
 
 from .model import Evidence, FiniteModel, WorldModel
 from .noise import make_key

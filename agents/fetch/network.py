@@ -1,4 +1,4 @@
-"""The network of `fetch`: the sentence picks out detections, and convolutions run across the scene."""
+"""The network of `fetch`: the order picks out detections, and convolutions cross the scene."""
 
 import math
 

@@ -15,6 +15,8 @@ from ..planner import Planner
 class ErrandPlanner(Planner):
     task: FetchTask
 
+    is_costly = True
+
     def plan(
         self, key: PRNGKeyArray, carried: Any, hypotheses: Particles, observation: dict[str, Array]
     ) -> tuple[Any, Array]:

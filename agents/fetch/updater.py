@@ -56,8 +56,5 @@ class Listener(Updater):
             blur_key, resample(pick_key, self.particles(belief), count).states
         )
 
-    def hypotheses(self, key: PRNGKeyArray, belief: Wishes, count: int) -> Particles:
-        return self.particles(belief)
-
     def _hints(self, evidence: Evidence) -> Float[Array, "2"] | None:
         return None if self.network is None else self.network.likeliest_places(evidence)

@@ -133,7 +133,7 @@ def _beside(
 
 
 class ChartDecoder(nnx.Module):
-    """Convolutions over patches of the chart, with a code for each place within a room."""
+    """Convolutions over blocks of the chart, with a code for each place within a room."""
 
     def __init__(self, rngs: nnx.Rngs) -> None:
         planes, side = 7, PITCH // _PATCH
@@ -151,8 +151,8 @@ class ChartDecoder(nnx.Module):
         masks = jnp.stack([is_away(cells, home), is_inside])
         planes = jnp.concatenate([2 * counts, chart.offsets / CELL * 4, masks]).astype(jnp.float32)
 
-        patches = planes.reshape(-1, side, _PATCH, side, _PATCH).transpose(1, 3, 0, 2, 4)
-        hidden = self.from_patch(patches.reshape(side, side, -1))
+        blocks = planes.reshape(-1, side, _PATCH, side, _PATCH).transpose(1, 3, 0, 2, 4)
+        hidden = self.from_patch(blocks.reshape(side, side, -1))
         hidden += jnp.tile(self.places[...], (rooms, rooms, 1))
         for mixer, gap in zip(self.mixers, (1, 2, 1), strict=True):
             padded = jnp.pad(jax.nn.silu(hidden), ((gap, gap), (gap, gap), (0, 0)))

@@ -20,7 +20,7 @@ _YAWS, _PARTS = 36, 3
 
 
 class TabletopNetwork(BeliefNetwork):
-    """Convolutions choose the cell. A close look round it then gives the yaw and the place in it."""
+    """Convolutions choose the cell. A close look then gives the yaw and the place in it."""
 
     def __init__(self, rngs: nnx.Rngs) -> None:
         self.first = nnx.Linear(_BLOCK**2 * _LAYERS, _WIDTH, rngs=rngs)

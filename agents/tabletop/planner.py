@@ -44,6 +44,8 @@ class ViewPlanner(Planner):
     """If not, it takes views at random."""
     may_grasp: bool = True
 
+    is_costly = True
+
     def start(self) -> Search:
         return Search(Survey.blank(), jnp.zeros(len(VIEWPOINTS)), jnp.zeros((), jnp.int32))
 
@@ -63,7 +65,10 @@ class ViewPlanner(Planner):
         tallest = jax.lax.reduce_window(survey.tallest, 0.0, jax.lax.max, (2, 2), (1, 1), "same")
         is_unknown = (survey.clear[..., -1] == 0) & (np.hypot(CENTRES[:, None], CENTRES) < REACH)
         gains = jax.vmap(_information, (0, None, None, None))(
-            VIEWPOINTS, jnp.where(is_unknown & (tallest == 0), _UNKNOWN, tallest), hypotheses, agree
+            jnp.asarray(VIEWPOINTS),
+            jnp.where(is_unknown & (tallest == 0), _UNKNOWN, tallest),
+            hypotheses,
+            agree,
         )
         gains = self.is_curious * (gains + 0.01) * 0.3**visits
         best = jnp.argmax(gains + 1e-4 * jax.random.uniform(key, gains.shape) * (visits == 0))

@@ -29,13 +29,13 @@ _IS_ON_TABLE = np.hypot(CENTRES[:, None], CENTRES) < REACH + PITCH
 class Views(NamedTuple):
     evidence: Evidence
     """With the views on the first axis."""
-    count: Int[Array, ""]
+    seen: Int[Array, ""]
 
     def total(self, each: Callable[[Evidence], Array], blank: Array) -> Array:
         def add(index: Array, total: Array) -> Array:
             return total + each(take(self.evidence, index))
 
-        return jax.lax.fori_loop(0, jnp.minimum(self.count, len(self.evidence.given)), add, blank)
+        return jax.lax.fori_loop(0, jnp.minimum(self.seen, len(self.evidence.given)), add, blank)
 
     def log_ratios(self, model: TabletopModel, poses: Pose) -> Float[Array, " poses"]:
         return self.total(lambda view: model.log_ratios(poses, view), jnp.zeros(len(poses.x)))
@@ -90,7 +90,7 @@ def _fitted(
 
 
 class FromSurvey(Proposal):
-    """Aims at the posterior given every view, and so takes no notice of the evidence it is given."""
+    """Aims at the posterior given every view, and not at that of the evidence passed in."""
 
     views: Views
     centres: Float[Array, "rings 2"]

@@ -1,4 +1,4 @@
-"""The network of `tufa`. It treats the objects alike, and compares them in metrics that it learns."""
+"""The network of `tufa`. It treats the objects alike, and compares them in learnt metrics."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Memory(NamedTuple):
     """What the words that are over have shown."""
     log_shares: Float[Array, "aspects components"]
     logits: Float[Array, "aspects components objects"]
-    """The word is a mixture of a few sets for each aspect, in each of which objects are independent."""
+    """A mixture of a few sets for each aspect, in each of which objects are independent."""
 
 
 class TufaNetwork(BeliefNetwork):

@@ -1,4 +1,4 @@
-"""Ask about the object whose answer would spare the most mistakes, while that is worth its price."""
+"""Ask about the object whose answer spares the most mistakes, while that is worth its price."""
 
 from typing import Any
 

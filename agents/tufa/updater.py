@@ -45,7 +45,7 @@ class Lexicon(NamedTuple):
 
 
 class WordLearner(Updater):
-    """The kinds are the branches of `count` trees for each aspect; or so many of a network's draws."""
+    """The kinds are the branches of `count` trees for each aspect, or a network's draws."""
 
     model: TufaModel
     network: BeliefNetwork | None
@@ -74,7 +74,7 @@ class WordLearner(Updater):
         self, key: PRNGKeyArray, belief: Lexicon, evidence: Evidence
     ) -> tuple[Lexicon, Report]:
         kinds, memory, last = belief.kinds, belief.memory, evidence.given.last_word > 0
-        # Each aspect's kinds cover the objects at three levels, so their priors have about one total.
+        # Every aspect's kinds cover the same objects, so their priors have about one total.
         of_last = jnp.log(
             jax.vmap(distinctness, (0, None))(kinds.distances, last[None])[:, 0] + 0.003
         )

@@ -1,5 +1,7 @@
 """A clip as a strip of stage, above a chart of where each thing was over time."""
 
+from typing import Any
+
 import numpy as np
 
 from ...world_models.fetch.detections import Clip, Detections
@@ -38,20 +40,20 @@ class FetchPainter(Painter):
             self.mark(surface, state.gone_to, GOOD if is_right else BAD, "fetched", 18)
         return surface
 
-    def across(self, x: float) -> float:
+    def across(self, x: Any) -> float:
         return self.size[0] / 2 + _SCALE * float(np.clip(x, -HALF_WIDTH - 0.4, HALF_WIDTH + 0.4))
 
     def place_at(self, pixel: float) -> float:
         return float(np.clip((pixel - self.size[0] / 2) / _SCALE, -HALF_WIDTH, HALF_WIDTH))
 
-    def box(self, place: np.ndarray, kind: int) -> pygame.Rect:
+    def box(self, place: Any, kind: Any) -> pygame.Rect:
         foot = self.across(place[0]), GROUND - _SCALE * float(place[1])
         return pygame.Rect((0, 0), tuple(_SCALE * SIZES[kind])).move_to(midbottom=foot)
 
     def mark(
         self,
         surface: pygame.Surface,
-        x: float,
+        x: Any,
         colour: tuple[int, int, int],
         text: str,
         higher: int = 0,
@@ -113,4 +115,4 @@ _PARTS = {
     "chair": [(0, 0, 0.16, 0.5, 0), (0, 0.42, 1, 0.14, 0), *_LEGS],
     "table": [(0, 0, 1, 0.18, 0), (0.05, 0, 0.1, 1, 0), (0.85, 0, 0.1, 1, 0)],
 }
-"""Rounded rectangles within each kind's box: left, top, width and height as shares, and a radius."""
+"""Rounded rectangles: left, top, width and height as shares of the kind's box, and a radius."""

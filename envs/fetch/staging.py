@@ -57,16 +57,16 @@ class Staged(NamedTuple):
 def stage(
     script: Script, seed: int, bystanders: int = 3, detector: Detector | None = None
 ) -> Staged:
-    """The bystanders stand still, off to the sides. Two are of the agent's and the thing's kinds."""
+    """Bystanders stand still at the sides. Two are of the agent's and the thing's kinds."""
     rng = np.random.default_rng(seed)
     thing, agent, place = (KINDS.index(kind) for kind in (script.thing, script.agent, script.place))
     order = Order(
-        *np.int32(
+        *np.array(
             [thing, agent, VERBS.index(script.verb), LINKS.index(script.link or "near"), place]
         )
-    )  # type: ignore[misc]
-    kinds = np.int32([thing, agent, place, agent, thing, rng.integers(len(KINDS))])  # type: ignore[arg-type]
-    colours = np.int32([*map(COLOURS.index, script.colours), *rng.integers(len(COLOURS), size=3)])  # type: ignore[arg-type]
+    )
+    kinds = np.array([thing, agent, place, agent, thing, rng.integers(len(KINDS))])  # type: ignore[arg-type]
+    colours = np.array([*map(COLOURS.index, script.colours), *rng.integers(len(COLOURS), size=3)])  # type: ignore[arg-type]
     is_there = np.array([True, True, script.link is not None, *(np.arange(3) < bystanders)])
     how = script.reading, _HASTES[script.adverb], script.third_leaves
     return _staged(make_key(seed), detector or Detector(), order, how, (kinds, colours, is_there))

@@ -3,8 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from os.path import commonprefix
 from pathlib import Path
+from posixpath import commonpath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,7 +145,7 @@ def _messages(path: Path, topic: str | None) -> Iterator[tuple[str, Any]]:
 
 def _unlikeness(topic: str, lasers: list[str]) -> tuple[int, bool, int, str]:
     """The wheels' topic is beside the laser's, and plainly named: /odom, not /odom/visual."""
-    shared = commonprefix([_name(each).split("/") for each in (topic, *lasers)])
+    shared = commonpath([_name(each) for each in (topic, *lasers)])
     return -len(shared), "odom" not in topic, len(topic), topic
 
 

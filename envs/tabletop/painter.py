@@ -58,7 +58,7 @@ def _portrait(state: TabletopState, size: tuple[int, int]) -> UInt8[Array, "rows
         ahead, behind = jnp.roll(points, -1, axis) - points, points - jnp.roll(points, 1, axis)
         return jnp.where(dot(ahead, ahead) < dot(behind, behind), ahead, behind)
 
-    lamp = unit(np.array([0, 0, 1.4]) - 0.7 * camera.axes[0] - 0.5 * camera.axes[2])
+    lamp = unit(jnp.array([0, 0, 1.4]) - 0.7 * camera.axes[0] - 0.5 * camera.axes[2])
     shade = 0.55 + 0.5 * jnp.maximum(dot(unit(cross(slope(1), slope(2))), lamp), 0)
     is_edge = (depths - jnp.roll(depths, 1, 0) > 0.02) | (depths - jnp.roll(depths, 1, 1) > 0.02)
     is_edge |= (depths - jnp.roll(depths, -1, 0) > 0.02) | (depths - jnp.roll(depths, -1, 1) > 0.02)

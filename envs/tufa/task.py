@@ -62,7 +62,7 @@ class TufaTask(Task):
         most = {"last_word": 1, "examples": MOST_EXAMPLES, "answers": YES}
         by_object = {name: spaces.Box(0, high, (OBJECTS,), np.int8) for name, high in most.items()}
         features = spaces.Box(-FARTHEST, FARTHEST, (OBJECTS, len(ASPECTS), TRAITS))
-        return spaces.Dict(by_object | {"features": features})
+        return spaces.Dict({**by_object, "features": features})
 
     @property
     def action_space(self) -> spaces.MultiDiscrete:

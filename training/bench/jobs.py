@@ -129,7 +129,7 @@ def play(contest: Contest, run: str, shift: str, seed: int) -> dict[str, dict[st
     is_referenced = is_replayed and shift == "none" and index < contest.referenced
     reference = arena.reference.replay(record, seed, stream=1) if is_referenced else None
 
-    figures, of_bayes = {}, {}
+    figures, shared = {}, {}
     for entry in entries:
         contestant = arena.contestants[entry]
         if isinstance(contestant, OwnContestant):
@@ -137,11 +137,13 @@ def play(contest: Contest, run: str, shift: str, seed: int) -> dict[str, dict[st
         else:
             own = {"return": earned if entry == BAYES else contestant.play(task, seed)[0]}
         if is_replayed and contestant.has_belief:
-            followed = of_bayes.pop(entry.budget, None) if entry.agent == "point" else None
-            followed = followed or contestant.follow(record, seed)
-            if entry.agent == "bayes" and entry._replace(agent="point") in entries:
-                of_bayes[entry.budget] = followed
-            replay = contestant.replay(record, seed, followed=followed)
+            if isinstance(contestant, Contestant) and entry.agent in ("bayes", "point"):
+                # The two keep the same belief, so it is worked out once.
+                followed = shared.get(entry.budget) or contestant.follow(record, seed)
+                shared[entry.budget] = followed
+                replay = contestant.replay(record, seed, followed=followed)
+            else:
+                replay = contestant.replay(record, seed)
             own |= replay.figures()
             if entry.agent == "oracle":
                 own.pop("surprise", None)

@@ -62,7 +62,7 @@ class Boxes(NamedTuple):
 
 
 def read_boxes(path: Path, classes: Mapping[str, str]) -> Boxes:
-    """`classes` renames those in the file. Its ids are not read, since the tracker makes its own."""
+    """`classes` renames those in the file. Its ids are not read: the tracker makes its own."""
     cells = _named(path, read_cells(path, MAX_BYTES).apply(lambda column: column.str.lower()))  # type: ignore[arg-type]
     table: Any = cells[list(_COLUMNS)[:6]].apply(pd.to_numeric, errors="coerce")
     is_bad = ~(table.abs() < 1e9)
@@ -91,7 +91,7 @@ def read_boxes(path: Path, classes: Mapping[str, str]) -> Boxes:
     return Boxes(table, float(np.median(gauge["height"] / SIZES[gauge["class"], 1])))
 
 
-def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
+def _named(path: Path, cells: Any) -> Any:
     header = list(cells.iloc[0])
     if "frame" in header or "frame_id" in header:
         cells = cells[1:]
@@ -104,9 +104,7 @@ def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
         later = range(6, len(header))
         words = [at for at in later if cells.iloc[:, at].str.contains("[a-df-z]").any()]
         # The ten columns of a detection file end in three that are unused, and a class comes after.
-        is_unused = (
-            len(header) > 7 and (pd.to_numeric(cells.iloc[:, 7], errors="coerce") == -1).all()
-        )  # type: ignore[union-attr]
+        is_unused = len(header) > 7 and cells.iloc[:, 7].str.fullmatch(r"-1(\.0*)?").all()  # type: ignore[union-attr]
         places["class"], places["colour"] = [*(words or [10 if is_unused else 7]), None][:2]
     places = {name: at for name, at in places.items() if at is not None and at < len(header)}
     if missing := [name for name in _COLUMNS if name not in {*places, "confidence", "colour"}]:

@@ -46,11 +46,13 @@ class InferSentence(Study):
         meanings = [] if self.say is None else readings(self.say)
         queries = [query_of(meaning, ENGLISH) for meaning in meanings]
         require_number("--fps", 10 if self.fps is None else self.fps, 5, 1000)
-        classes = dict(each.lower().partition("=")[::2] for each in self.classes)
+        classes = {
+            name: noun for name, _, noun in (each.lower().partition("=") for each in self.classes)
+        }
         for noun in classes.values():
             require_choice("noun in --classes", noun, KINDS)
         boxes = read_boxes(self.detections, classes)
-        if (boxes.table["colour"] < 0).all() and any(
+        if boxes.table["colour"].to_numpy().max() < 0 and any(
             a.word in COLOURS for m in meanings for a in m.atoms
         ):
             raise InputError(
@@ -91,8 +93,8 @@ class InferSentence(Study):
         span, fps = np.ptp(boxes.table["frame"].to_numpy()) + 1, self.fps or 10.0
         if not 6 <= span * 10 / fps <= MAX_FRAMES:
             raise InputError(
-                f"{self.detections} spans {span:,.0f} frames. At {fps:g} a second, it must last from "
-                f"0.6 to {MAX_FRAMES // 10} seconds."
+                f"{self.detections} spans {span:,.0f} frames. At {fps:g} a second, it must last "
+                f"from 0.6 to {MAX_FRAMES // 10} seconds."
             )
         seen, numbers = boxes.detections(stride := max(1, round(fps / 10)))
         clip = candidates_of(seen)

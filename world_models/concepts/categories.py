@@ -66,7 +66,7 @@ class Categories:
         self.groups = np.unique(self.groups, return_inverse=True)[1]
 
     def belonging(self, example: Float[np.ndarray, " features"]) -> Float[np.ndarray, " groups+1"]:
-        """The chance that a new category is of each super-category; and last, of a wholly new one."""
+        """The chance that a new category is of each super-category, or last of a new one."""
         return self._joining(_sums_of((example[None] - self._centre) / self._scale))[0]
 
     def log_density(
@@ -75,7 +75,7 @@ class Categories:
         """Of the others, if they are of the new category of which this is the one example."""
         own, others = ((each - self._centre) / self._scale for each in (example, others))
         chances, groups, joined = self._joining(_sums_of(own[None]))
-        # Given the variances, all is Gaussian: the group foretells the mean, and the example refines it.
+        # Given the variances, the group foretells the mean, and the example refines it.
         middle, doubt = groups.pull / (1 + groups.precision), 1 / (1 + groups.precision) + _BETWEEN
         gain = doubt / (doubt + _WITHIN)
         means, variances = middle + gain * (own - middle), _WITHIN * (1 + gain)

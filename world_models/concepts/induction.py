@@ -64,7 +64,7 @@ def through_web(
     passing: float = 0.5,
     background: float = 0.1,
 ) -> float:
-    """Each catches it from outside, or from anything that it eats. By simulation, with fixed draws."""
+    """Each catches it from outside, or from what it eats. By simulation, with fixed draws."""
     rng, links = np.random.default_rng(0), np.argwhere(eats)
     has, passes = (
         rng.random((len(eats), _DRAWS)) < background,

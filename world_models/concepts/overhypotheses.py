@@ -25,9 +25,9 @@ class Bags:
 
     def __init__(self, counts: Int[np.ndarray, "bags colours"]) -> None:
         counts = np.asarray(counts)
-        # Beta is drawn as if each bag showed each of its colours once, which is close for any alpha.
+        # Beta is drawn by how many bags show each colour, which is close for any alpha.
         guess = 1 + (counts > 0).sum(0) / 2
-        gammas = gammaincinv(guess, qmc.Sobol(len(guess), seed=0).random(_DRAWS))
+        gammas = gammaincinv(guess, qmc.Sobol(len(guess), rng=0).random(_DRAWS))
         betas = gammas / gammas.sum(1, keepdims=True)
         self._pseudocounts = _ALPHAS[:, None, None] * betas
         log_weights = (np.log(_ALPHAS) - _ALPHAS)[:, None] - np.log(betas) @ (guess - 1)
@@ -52,7 +52,7 @@ def shape_bias(
     example: Int[np.ndarray, " features"],
     choices: Int[np.ndarray, "choices features"],
 ) -> Float[np.ndarray, " choices"]:
-    """Which choice a new word also names. Each feature is a bag's colour, with an alpha of its own."""
+    """Which choice a new word also names. Each feature is a colour, with its own alpha."""
     named, choices, odds = np.asarray(named), np.asarray(choices), np.ones(len(choices))
     for feature, own in enumerate(example):
         values = np.eye(

@@ -19,6 +19,8 @@ _NEW_SIDE, _NEW_SHARE = np.cos(np.radians(30)), 0.25
 """A view is learnt from if it is from this far round, or if this share of it is new."""
 _STEP, _TURN_STEP, _WIDEST = 0.006, 0.12, 0.15
 """Metres and radians by which a thing may stray from its course in a frame; and in all."""
+_RECOGNISED = 0.45
+"""The share of some points that a lost thing must explain. The rest may be a side not yet seen."""
 _DRAWS, _FRINGE = 24, 0.03
 _CLEAN, _LEAST_SHOWN = 0.55, 0.08
 """A fit must keep this share of what it explains, and a model show this share of its surface."""
@@ -48,6 +50,8 @@ class Thing:
     """A frame."""
     spread: float = 0.0
     """Of its place, in metres."""
+    shown: float = 1.0
+    """The share of its known surface that the last view showed."""
     sides: list[np.ndarray] = field(default_factory=list)
     """The directions from which its shape was learnt."""
 
@@ -106,13 +110,15 @@ class SceneMemory:
     def _follow(self, thing: Thing) -> None:
         """Weigh draws from round its course, both as they are and moved onto the points."""
         fitter, course = self._fitter(thing.shape, self._owners < 0), thing.pose + thing.velocity
-        spread = min(thing.spread + _STEP + 0.2 * np.linalg.norm(thing.velocity), _WIDEST)
+        spread = min(thing.spread + _STEP + 0.2 * float(np.linalg.norm(thing.velocity)), _WIDEST)
         scales = np.array([spread, spread, 1, _TURN_STEP * (spread / _STEP) ** 0.3])
-        steps = self._rng.normal(size=(_DRAWS, 4)) * [1, 1, 0, 1] * scales
+        # A sliver says little about a turn, or about speed.
+        may_turn = thing.shown > 0.3
+        steps = self._rng.normal(size=(_DRAWS, 4)) * [1, 1, 0, may_turn] * scales
         poses = np.vstack([course, thing.pose, course + steps])[: 1 if self._are_still else None]
         points, area = fitter.near(course, 0.02 + 2 * spread, 200)
         if len(points) >= self._cloud.fewest and not self._are_still:
-            poses = np.vstack([poses, fitter.align(poses[:10], points, 2 * spread, 8)])
+            poses = np.vstack([poses, fitter.align(poses[:10], points, 2 * spread, 8, may_turn)])
         fits = fitter.judge(poses, points, area)
         is_shown = (fits.explained > LEAST_AREA / 2) & (fits.support > _CLEAN * fits.explained)
         is_shown |= self._are_still & (fits.explained > LEAST_AREA / 2)
@@ -120,11 +126,10 @@ class SceneMemory:
         ratios = np.where(is_shown, fits.log_ratio, np.minimum(fits.log_ratio, 0))
         weights = softmax(ratios + log_priors)
         best = weights.argmax()
+        thing.shown = float(fits.explained[best] / thing.shape.area)
 
         if is_shown[best]:
-            # A sliver says little about speed.
-            trust = min(1.0, fits.explained[best] / (0.2 * thing.shape.area)) ** 2
-            trust *= 0.5 * (thing.status == "seen")
+            trust = 0.5 * (thing.status == "seen") * min(1.0, thing.shown / 0.2) ** 2
             thing.velocity = thing.velocity + trust * (poses[best] - course) * [1, 1, 0, 0]
             self._claim(thing, poses[best], fitter.explains(poses[best]))
         elif fits.seen_through[best] > 0.2 * thing.shape.area and not self._are_still:
@@ -151,10 +156,10 @@ class SceneMemory:
     def _find_models(self) -> None:
         """The best fit of all takes its points first, and then the others look again."""
         seen = {thing.name for thing in self.things if thing.status == "seen"}
-        finds = {name: self._find(name) for name in self._models if name not in seen}
+        finds: dict = {name: self._find(name) for name in self._models if name not in seen}
         while finds := {name: find for name, find in finds.items() if find}:
-            name = max(finds, key=lambda name: finds[name][0])  # type: ignore[index]
-            _, found, is_own = finds.pop(name)  # type: ignore[misc]
+            name = max(finds, key=lambda name: finds[name][0])
+            _, found, is_own = finds.pop(name)
             earlier = next((thing for thing in self.things if thing.name == name), None)
             self.things += [] if earlier else [found]
             thing = earlier or found
@@ -177,13 +182,13 @@ class SceneMemory:
         return max(finds, key=lambda find: find[0], default=None)
 
     def _meet(self, is_own: Bool[np.ndarray, " points"]) -> None:
-        """These points are a thing that was lost, if one explains most of them, or else a new one."""
+        """These points are a thing that was lost, if one explains enough of them, or a new one."""
         points, best = self._cloud.points[is_own], None
         for thing in (thing for thing in self.things if thing.status != "gone" and thing.sides):
             local = in_frame_of(thing.pose, points)
             if np.linalg.norm(local - thing.shape.nearest(local)[0], axis=1).max() < _FRINGE:
                 return
-        wanted = _CLEAN * len(points) * self._cloud.point_area
+        wanted = _RECOGNISED * len(points) * self._cloud.point_area
         for thing in [] if self._are_still else self.things:
             if thing.status == "seen" or thing.rest is not None:
                 continue

@@ -101,7 +101,7 @@ def find_planes(frame: Frame, noise: Noise, rng: np.random.Generator) -> list[Pl
     for _ in range(MOST_PLANES if len(tries) else 0):
         on, behind = np.bitwise_count(packed & np.packbits(is_left)).sum(-1, int)
         best = np.argmax(on - behind)
-        slopes, packed[0, best] = tries[best], 0
+        slopes, packed[0, best], is_on = tries[best], 0, is_left
         for _ in range(_REFITS):
             is_on = sides(slopes[None])[0][0] & is_left
             weighed = rays[is_on].astype(float) / levels[is_on, None]
@@ -109,7 +109,7 @@ def find_planes(frame: Frame, noise: Noise, rng: np.random.Generator) -> list[Pl
         is_own = is_left & Plane(slopes, 0, 0).explains(frame, noise) if is_on.any() else is_on
         if is_on.sum() < least / 2 or (count := is_own.sum()) < least:
             continue
-        # Errors go together across a plane, so only its narrowest extent counts, and not its pixels.
+        # Errors go together across a plane, so its narrowest extent counts, and not its pixels.
         extent = np.sqrt(max(np.linalg.eigvalsh(np.cov(rays[is_on, :2].T))[0], 1e-8))
         doubt = 0.3 * np.median(levels[is_on]) / np.linalg.norm(slopes) / extent
         planes.append(Plane(slopes, count / readings, float(min(doubt, 0.3))))

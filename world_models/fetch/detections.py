@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ..trees import Struct, static
+from ..trees import Struct, Tree, static
 from .words import COLOURS, KINDS
 
 CANDIDATES = 20
@@ -57,7 +57,8 @@ class Detector(Struct):
             is_true[:, None], places, jnp.stack([left + (right - left) * x, 0.6 * y - 0.1], -1)
         )
 
-        def label(right: Array, slip: Array, other: Array, count: int) -> Array:
+        def label(right: Array, luck: list[Array], count: int) -> Array:
+            slip, other = luck
             return jnp.where(
                 is_true & (slip > self.confusion), right, (other * count).astype(jnp.int32)
             )
@@ -65,9 +66,9 @@ class Detector(Struct):
         is_found = jnp.where(is_true, true[2] & (found > self.miss_share), found < self.false_share)
         confidences = is_found * (0.6 * sure + jnp.where(is_true, 0.4, 0.25))
         kinds, colours = (
-            label(true[0], *luck[:2], len(KINDS)),
-            label(true[1], *luck[2:], len(COLOURS)),
-        )  # type: ignore[call-arg]
+            label(true[0], luck[:2], len(KINDS)),
+            label(true[1], luck[2:], len(COLOURS)),
+        )
         shown = Detections(
             places * is_found[..., None], confidences, kinds * is_found, colours * is_found
         )
@@ -85,7 +86,7 @@ class Candidates(NamedTuple):
     """If the tracking has been done already, the track that each belongs to."""
 
 
-def _chosen(tree: Detections | Candidates, order: Int[Array, "frames kept"]):  # noqa: ANN202
+def _chosen(tree: Tree, order: Int[Array, "frames kept"]) -> Tree:
     return jax.tree.map(lambda leaf: leaf[np.arange(len(order))[:, None], order], tree)
 
 
@@ -97,8 +98,8 @@ def _shifted(array: Array, lag: int) -> Array:
 
 @jax.jit
 def candidates_of(detections: Detections) -> Candidates:
-    """Each detection with the steady motion that best fits three frames either side, as optical flow
-    would give it; and copies carried into the nearby frames that missed it."""
+    """Each detection with the steady motion that best fits three frames either side, as optical
+    flow would give it; and copies carried into the nearby frames that missed it."""
     own = _with_motion(detections)
     pool = [own]
     for lag in (1, -1, 2, -2):
@@ -141,7 +142,7 @@ def _with_motion(detections: Detections) -> Candidates:
         ) ** 2
         return likeness[more] / (1 + misses / 4) ** 3
 
-    # The tries are no motion, and those to the three nearest like detections two frames either side.
+    # The tries are no motion, and those to the three nearest like detections two frames away.
     tries = [jnp.zeros((*kinds.shape, 1, 2))]
     for lag in (1, 4):
         steps = jnp.stack([dx[:, :, lag], dy[:, :, lag]], -1) / _LAGS[lag]

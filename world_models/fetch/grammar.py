@@ -92,7 +92,7 @@ class _Said(NamedTuple):
     """A reading so far: its meaning, how many it has named, and whom the last part was about."""
 
     meaning: Meaning
-    count: int = 0
+    named: int = 0
     who: tuple[int, ...] = ()
 
     def plus(self, *atoms: Atom) -> "_Said":
@@ -102,8 +102,8 @@ class _Said(NamedTuple):
         return self._replace(meaning=self.meaning._replace(choices=(*self.meaning.choices, choice)))
 
     def another(self, *words: str | None) -> "_Said":
-        named = self.plus(*(Atom(str(word), (self.count,)) for word in words if word))
-        return named._replace(count=self.count + 1, who=(self.count,))
+        fuller = self.plus(*(Atom(str(word), (self.named,)) for word in words if word))
+        return fuller._replace(named=self.named + 1, who=(self.named,))
 
 
 def readings(text: str) -> list[Meaning]:
@@ -126,8 +126,9 @@ def readings(text: str) -> list[Meaning]:
             raise refuse(index, f"The word {word!r} is not known.{guess}")
         if word in ("up", "down") and {"up": "pick", "down": "put"}[word] not in words[:index]:
             raise refuse(index, f"{word!r} goes only with {'pick' if word == 'up' else 'put'!r}.")
+    spelt = " ".join(words)
     try:
-        tree = _parser().parse(spelt := " ".join(words))
+        tree = _parser().parse(spelt)
     except UnexpectedInput as error:
         at = error.pos_in_stream if error.pos_in_stream is not None else -1
         if at < 0:
@@ -173,11 +174,11 @@ def _read(tree: Any, said: _Said, agents: tuple[int, ...] = ()) -> Iterator[_Sai
                 yield (
                     first.another(shared, other)
                     .choosing("colour", scope)
-                    ._replace(who=(said.count, first.count))
+                    ._replace(who=(said.named, first.named))
                 )
         case "it":
             people = {atom.who[0] for atom in said.meaning.atoms if atom.word == "person"}
-            things = [who for who in range(said.count) if who not in {*people, *agents}]
+            things = [who for who in range(said.named) if who not in {*people, *agents}]
             for who in things:
                 yield said.choosing("it", "last" if who == things[-1] else "earlier")._replace(
                     who=(who,)
@@ -209,7 +210,7 @@ def _read(tree: Any, said: _Said, agents: tuple[int, ...] = ()) -> Iterator[_Sai
                     )
 
 
-def _linked(said: _Said, firsts: tuple[int, ...], word: str, phrase: Any) -> Iterator[_Said]:
+def _linked(said: _Said, firsts: tuple[int, ...], word: Any, phrase: Any) -> Iterator[_Said]:
     for other in _read(phrase, said, firsts):
         pairs = [(one, two) for one in firsts for two in other.who]
         yield other.plus(*(Atom(word.replace("_", " "), pair) for pair in pairs))._replace(

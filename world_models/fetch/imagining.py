@@ -1,8 +1,8 @@
 """Clips drawn from the words themselves.
 
-Given when each event happens and which way it goes, every feature is about linear in the tracks, and
-so the words' Gaussians make one Gaussian over them. Each state draws the values that it aims for, and
-the tracks are those that best meet them all.
+Given when each event happens and which way it goes, every feature is about linear in the tracks,
+so the words' Gaussians make one Gaussian over them. Each state draws the values that it aims for,
+and the tracks are those that best meet them all.
 """
 
 from typing import NamedTuple

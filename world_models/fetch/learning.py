@@ -27,8 +27,8 @@ def learn_words(
 ) -> Lexicon:
     """Nouns, colours and verbs, given only which of those `kinds` each word is.
 
-    A name goes to the label whose presence it best foretells. A verb begins as "something moves, nearby", and
-    is then refitted to the tracks and frames that the tracker finds for it.
+    A name goes to the label whose presence it best foretells. A verb begins as "something moves,
+    nearby", and is then refitted to the tracks and frames that the tracker finds for it.
     """
     lexicon = {
         word: Word("verb", _ANY_EVENT) if kind == "verb" else _named(word, kind, pairs)

@@ -34,7 +34,7 @@ class Meaning(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join(
-            f"{' '.join(filter(None, (word, adverb)))}({', '.join('ABCDEFGHIJ'[min(w, 9)] for w in who)})"
+            f"{word}{f' {adverb}' if adverb else ''}({', '.join(chr(ord('A') + w) for w in who)})"
             for word, who, adverb in self.atoms
         )
 
@@ -62,8 +62,8 @@ def query_of(meaning: Meaning, lexicon: Lexicon) -> Query:
     sizes = meaning.participants, len(events), len(relations)
     if any(np.greater(sizes, (MOST_PARTICIPANTS, MOST_EVENTS, MOST_RELATIONS))):
         raise InputError(
-            "The sentence is too large to solve: it has {} participants, {} events and {} relations, "
-            "and the limits are {}, {} and {}.".format(
+            "The sentence is too large to solve: it has {} participants, {} events and {} "
+            "relations, and the limits are {}, {} and {}.".format(
                 *sizes, MOST_PARTICIPANTS, MOST_EVENTS, MOST_RELATIONS
             )
         )

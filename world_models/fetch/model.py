@@ -1,8 +1,8 @@
 """The generative model of `fetch`: an order, two events, and a detector's view of them.
 
-An order reads "the THING that the AGENT VERBed near the PLACE", or "to" or "from" it. "Near" may tell
-where the thing was or where the agent was. One event is imagined for the reading that was meant.
-The other fits the other reading, or differs in its verb or its path.
+An order reads "the THING that the AGENT VERBed near the PLACE", or "to" or "from" it. "Near" may
+tell where the thing was or where the agent was. One event is imagined for the reading that was
+meant. The other fits the other reading, or differs in its verb or its path.
 """
 
 from collections.abc import Callable, Mapping
@@ -30,7 +30,7 @@ APPROACH, LEAVE, PICK_UP, PUT_DOWN, CARRY, CHASE = range(6)
 NEAR, TO, FROM = range(3)
 HALF_WIDTH, MOST_BYSTANDERS = 8.0, 6
 UNTOLD = 2
-"""The answer before the agent has asked. Reading 0 has the thing near the place, and 1 the agent."""
+"""The answer before any asking. Reading 0 has the thing near the place, and 1 the agent."""
 
 _DEEDS = np.array([(verb, NEAR) for verb in range(6)] + [(CARRY, TO), (CARRY, FROM)], np.int32)
 _DEED_SHARES = np.array([0.45, 0.08, 0.08, 0.08, 0.0, 0.11, 0.1, 0.1])
@@ -149,16 +149,16 @@ class FetchModel(WorldModel):
         others = jnp.where(np.arange(MOST_BYSTANDERS) % 2 == 0, order.thing, others)
         kinds = jnp.append(jnp.tile(jnp.stack([order.thing, order.agent, order.place]), 2), others)
         colours = jax.random.randint(colour_key, kinds.shape, 0, len(COLOURS), jnp.int32)
-        clip = Clip(places, kinds, colours, np.arange(len(kinds)) < 6 + self.bystanders)
+        clip = Clip(places, kinds, colours, jnp.arange(len(kinds)) < 6 + self.bystanders)
         return order, Wish(reading, places[-1, 0, 0]), clip
 
     def wishes(
         self, order: Order, detections: Detections, choices: int, hints: Float[Array, "2"] | None
     ) -> tuple[Wish, Float[Array, " wishes"]]:
-        """Each reading with each thing that it could name, and the log-chance that it is true of it.
+        """Each reading with each thing that it could name, and the log-chance that it is true.
 
-        A speaker says any true thing as readily as another, however long the event took. With a hint
-        for each reading, only the part of the scene round that place is searched.
+        A speaker says any true thing as readily as another, however long the event took. With a
+        hint for each reading, only the part of the scene round that place is searched.
         """
         every = candidates_of(detections)
 

@@ -4,7 +4,7 @@ One Viterbi search runs over the product of every participant's tracker and ever
 that knowing what to look for helps to find it. Its steps factor, one tracker or event at a time.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,8 @@ STAYING = np.array([0, NEVER, 0, NEVER, 0], np.float32)
 ENTERING = np.array([NEVER, -8, 0, 0, 0], np.float32)
 """From the state before. An event must earn those 8 nats to count as having happened."""
 _LASTING = np.array([5, 1, 5], np.float32)
-"""The frames for which each state counts. An event's start and end are single ones."""
+"""An event's start and end are single frames. They count for five if they fit badly, and for one
+if they fit well, so that they cannot make up for a course that never took place."""
 _FIRST_FRAMES, _RELATION_WEIGHT = 4, 2.0
 _LABEL_WEIGHT, _USUAL_VOTES, _COLOUR_GAIN = 1.5, 0.6, 4.0
 _UNSEEN, _VANISHING, _JUMP, _WANDER = -0.1, -12.0, -30.0, 0.1
@@ -49,7 +50,7 @@ class Lattice(NamedTuple):
 class Parse(NamedTuple):
     score: Float[Array, ""]
     """The log-ratio against nothing in particular. Above zero, the sentence is probably true.
-    If some event or relation does not hold, it is that one's, which the others cannot make up for."""
+    If some event or relation does not hold, it is that one's, whatever the others earn."""
     places: Float[Array, "participants frames 2"]
     velocities: Float[Array, "participants frames 2"]
     labels: Float[Array, "participants frames labels"]
@@ -60,8 +61,8 @@ class Parse(NamedTuple):
 def require_solvable(query: Query, frames: int) -> None:
     if (size := frames * (CHOICES + 1) ** len(query.labels) * 5 ** len(query.actors)) > MOST_VALUES:  # type: ignore[arg-type]
         raise InputError(
-            f"The sentence is too large to solve on {frames:,} frames: it needs {size:,} values, and "
-            f"the limit is {MOST_VALUES:,}. Shorten the clip or the sentence."
+            f"The sentence is too large to solve on {frames:,} frames: it needs {size:,} values, "
+            f"and the limit is {MOST_VALUES:,}. Shorten the clip or the sentence."
         )
 
 
@@ -84,7 +85,7 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
     joint = jnp.asarray(np.indices([count + 1] * participants).reshape(participants, -1))
     is_seen = joint < count
 
-    def between(states: States, who: Int[Array, "2"], last: int | None = None) -> Array:
+    def between(states: States, who: Any, last: int | None = None) -> Array:
         first, second = (take(choices[:2], (each, slice(last))) for each in who)  # type: ignore[arg-type]
         features = features_of(take(first, np.s_[:, :, None]), take(second, np.s_[:, None]))  # type: ignore[arg-type]
         ratios = states.log_ratios(features[..., None, :])[:, joint[who[0]], joint[who[1]]]
@@ -100,7 +101,8 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
     held = jax.vmap(lambda states, who: between(take(states, None), who, _FIRST_FRAMES))
     holding = _RELATION_WEIGHT * held(query.relations, query.related)[..., 0]
     standing = jnp.asarray(standing).at[:_FIRST_FRAMES].add(holding.sum(0))
-    acting = _LASTING * jax.vmap(between)(query.events, query.actors)
+    acting = jax.vmap(between)(query.events, query.actors)
+    acting *= jnp.where(acting > 0, 1, _LASTING)
     return Lattice(
         choices, _links(choices), standing, holding, jnp.pad(acting, [(0, 0)] * 3 + [(1, 1)])
     )

@@ -74,7 +74,7 @@ def sample_form(key: PRNGKeyArray, other_share: ArrayLike) -> Form:
 
 
 def crossing(camera: Camera, rays: list[Array], place: Pose) -> tuple[Array, Array, Array]:
-    """The depth at which each ray passes an upright axis, the square of the gap, and of its pace."""
+    """The depth at which each ray passes an upright axis, and the squares of its gap and pace."""
     x, y = camera.position[0] - place.x, camera.position[1] - place.y
     pace = rays[0] ** 2 + rays[1] ** 2
     passing = -(x * rays[0] + y * rays[1]) / pace

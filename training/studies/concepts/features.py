@@ -51,8 +51,8 @@ def read_things(path: Path) -> Things:
     header, rows = [name.lower() for name in cells.iloc[0]], cells[1:]
     if not (2 <= len(rows) <= MAX_THINGS and 2 <= len(header) <= MAX_FEATURES + 1):
         raise InputError(
-            f"{path} has {len(rows):,} things and {len(header) - 1:,} features. The limits are 2 to "
-            f"{MAX_THINGS:,} things, and 1 to {MAX_FEATURES:,} features."
+            f"{path} has {len(rows):,} things and {len(header) - 1:,} features. The limits are "
+            f"2 to {MAX_THINGS:,} things, and 1 to {MAX_FEATURES:,} features."
         )
     named = header.index("name") if "name" in header else 0
     names, titles = rows.iloc[:, named].tolist(), np.delete(header, named)
@@ -64,7 +64,7 @@ def read_things(path: Path) -> Things:
     for at in np.flatnonzero(~(np.abs(values) < 1e100) & ~written.isin(_BLANKS))[:1]:
         row, column = divmod(at, len(titles))
         raise InputError(
-            f"In {path}, {names[row]!r} has {written[at]!r} for {titles[column]}, which is no number."
+            f"In {path}, {names[row]!r} has {written[at]!r} for {titles[column]}: no number."
         )
     features = values.reshape(len(names), -1)
     if not (np.nan_to_num(pd.DataFrame(features).std()) > 0).any():
@@ -74,7 +74,7 @@ def read_things(path: Path) -> Things:
 
 @dataclass(frozen=True)
 class InferConcept(Study):
-    """From a few examples of a concept, find how likely each thing in a table is to belong to it."""
+    """From a few examples of a concept, find how likely each thing in a table is to belong."""
 
     features: Positional[Path]
     """A row for each thing: its name, and then numbers. Cells may be blank."""

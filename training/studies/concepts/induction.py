@@ -1,4 +1,4 @@
-"""`beliefgym replicate induction`: the strength of arguments about mammals (Osherson and others 1990)."""
+"""`beliefgym replicate induction`: arguments about mammals (Osherson and others 1990)."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ _MOST_ARGUMENTS, _MOST_ANIMALS = 500, 200
 
 @dataclass(frozen=True)
 class ReplicateInduction(Study):
-    """Predict how convincing people find arguments about mammals, from a table of their features."""
+    """Predict how convincing people find arguments about mammals, from their features."""
 
     data: Path
     """A folder with mammal_features.csv, specific_arguments.csv and general_arguments.csv."""
@@ -59,7 +59,8 @@ class ReplicateInduction(Study):
             or len(things.names) > _MOST_ANIMALS
         ):
             raise InputError(
-                f"Each set must have 5 arguments or more, and there may be {_MOST_ARGUMENTS} in all, about {_MOST_ANIMALS} animals."
+                f"Each set must have 5 arguments or more, and there may be {_MOST_ARGUMENTS} in "
+                f"all, about {_MOST_ANIMALS} animals."
             )
         # As in the papers, "all mammals" are those that the arguments name.
         named = sorted({animal for premises in rows["premises"] for animal in premises})

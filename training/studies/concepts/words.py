@@ -60,7 +60,8 @@ class ReplicateWordLearning(Study):
         )
         if people.isna().any(axis=None) or others.isna().any(axis=None):
             raise InputError(
-                f"{path} must have every condition, in experiments 1 and 2 and in another of order 1-3."
+                f"{path} must have every condition, in experiments 1 and 2 and in another of "
+                "order 1-3."
             )
         fit = least_squares(
             lambda x: (predictions(*x) - others.to_numpy()).ravel(),

@@ -8,6 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
+from beliefgym.errors import InputError
+
 from ...outputs import OnProgress, ignore_progress
 from ..study import Study, study_file
 from ..tables import read_table
