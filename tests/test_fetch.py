@@ -106,21 +106,24 @@ def test_the_joint_search_equals_brute_force(seed):
         np.array(ENGLISH["chase"].states.log_ratios(pairs[..., None, :])),
         [(0, 1)] * 3 + [(0, 0)],
     )
-    fits *= np.where(fits < 0, [5, 1, 5], 1)
-    fits[:, 2], fits[:, :, 2], now = [-50, -10, -50], [-50, -10, -50], np.arange(frames)
+    fits[:, 2], fits[:, :, 2], now = -10, -10, np.arange(frames)
+    # The third choice is to be out of sight.
+    suits = [clip.scores + (np.arange(2) != who) * 1.5 * np.log(0.02 / 0.6) for who in range(2)]
+    suits = np.pad(suits, [(0, 0), (0, 0), (0, 1)], constant_values=-0.1)
+    fits[..., ::2] += (suits[0][:, :, None] + suits[1][:, None])[..., None]
+    fits *= np.where(fits < 0, [12, 1, 12], 1)
 
     def of_track(who, track):
-        """The third choice is to be out of sight."""
-        total = sum(
-            -0.1 if c == 2 else clip.scores[t, c] + (c != who) * 1.5 * np.log(0.02 / 0.6)
-            for t, c in enumerate(track)
-        )
+        total = suits[who, now, track].sum()
         for t, (a, b) in enumerate(zip(track, track[1:], strict=False)):  # noqa: RUF007
             if 2 in (a, b):
-                total -= 12 * (a != b)
+                total -= 15 * (a != b)
             else:
                 miss = places[t + 1, b] - places[t, a] - (speeds[t + 1, b] + speeds[t, a]) / 2
-                total += np.clip(0.5 - 50 * miss @ miss, -30, 0)
+                gap = np.linalg.norm(miss)
+                total += np.clip(
+                    0.5 - 6 * np.log1p((gap / 0.35) ** 2) - 40 * max(gap - 0.8, 0), -60, 0
+                )
         return total
 
     tracks, best = list(product(range(3), repeat=frames)), -np.inf

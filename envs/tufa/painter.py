@@ -43,7 +43,7 @@ class TufaPainter(Painter):
 
 
 def picture_of(features: Float[np.ndarray, "aspects traits"]) -> pygame.Surface:
-    body, limbs, material = np.tanh(features / 2)
+    body, limbs, material = np.tanh(features / 2, dtype=float)
     side, colour = _FINE * _TILE, pygame.Color(0)
     colour.hsva = 180 + 175 * material[0], 55 + 35 * material[1], 75 + 20 * material[2], 100
     surface, middle = pygame.Surface((side, side), pygame.SRCALPHA), (side + 1j * side) / 2

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from .frames import Frame
 
 MOST_PLANES = 8
-_TRIES, _REFITS = 320, 3
+_TRIES, _REFITS = 400, 3
 _LEAST_SHARE, _LEAST_PIXELS = 0.012, 12
 _LEAST_NOISE = 0.0015
 """In inverse metres. Readings that come in steps would otherwise seem to have none."""
@@ -100,7 +100,7 @@ def find_planes(frame: Frame, noise: Noise, rng: np.random.Generator) -> list[Pl
     packed = np.packbits(np.reshape(sides(tries), (2, len(tries), inverse.size)), axis=-1)
     for _ in range(MOST_PLANES if len(tries) else 0):
         on, behind = np.bitwise_count(packed & np.packbits(is_left)).sum(-1, int)
-        best = np.argmax(on - behind)
+        best = np.argmax(on - 0.7 * behind)
         slopes, packed[0, best], is_on = tries[best], 0, is_left
         for _ in range(_REFITS):
             is_on = sides(slopes[None])[0][0] & is_left

@@ -88,7 +88,9 @@ class Cloud(NamedTuple):
         is_upper = points[:, 2] > level + 1.5 * _LEDGE_DEPTH
         ledge, upper = points[np.abs(points[:, 2] - level) < _LEDGE_DEPTH], points[is_upper]
         is_wider = outline(upper).volume < 0.7 * outline(np.concatenate([ledge, upper])).volume
-        if not (is_wider and is_over(ledge, upper.mean(0))):
+        # A slope has as many points just above any level as at it.
+        is_flat = np.sum(is_upper & (points[:, 2] < level + 3.5 * _LEDGE_DEPTH)) < 0.4 * len(ledge)
+        if not (is_flat and is_wider and is_over(ledge, upper.mean(0))):
             return [part]
         uppers = self.parts(np.isin(np.arange(len(self.points)), part[is_upper]))
         return [part[~is_upper], *(each for upper in uppers for each in self.unstacked(upper))]

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ..trees import Struct, Tree, static
 from .words import COLOURS, KINDS
 
-CANDIDATES = 20
+CANDIDATES = 24
 _LAGS = np.array([-3, -2, -1, 1, 2, 3])
 _FASTEST = 0.35
 _SAME_PLACE = 0.2
@@ -104,7 +104,7 @@ def candidates_of(detections: Detections) -> Candidates:
     pool = [own]
     for lag in (1, -1, 2, -2):
         places, velocities, _, labels = (_shifted(part, lag) for part in own[:4])
-        scores = _shifted(own.scores + 99, lag) - 99 - 0.05 * abs(lag)
+        scores = _shifted(own.scores + 99, lag) - 99 - 0.01 * abs(lag)
         pool.append(Candidates(places - lag * velocities, velocities, scores, labels))
     every = jax.tree.map(lambda *parts: jnp.concatenate(parts, 1), *pool)
     (x, y), kinds = jnp.unstack(every.places, axis=-1), every.labels[..., : len(KINDS)].argmax(-1)
@@ -142,12 +142,12 @@ def _with_motion(detections: Detections) -> Candidates:
         ) ** 2
         return likeness[more] / (1 + misses / 4) ** 3
 
-    # The tries are no motion, and those to the three nearest like detections two frames away.
+    # The tries are no motion, and those to the nearest like detections at each lag.
     tries = [jnp.zeros((*kinds.shape, 1, 2))]
-    for lag in (1, 4):
+    for lag, most in enumerate((1, 2, 1, 1, 2, 1)):
         steps = jnp.stack([dx[:, :, lag], dy[:, :, lag]], -1) / _LAGS[lag]
         nearness = likeness[:, :, lag] / (0.2 + jnp.abs(steps).sum(-1))
-        nearest = jax.lax.top_k(nearness, min(3, kinds.shape[1]))[1]
+        nearest = jax.lax.top_k(nearness, most)[1]
         tries.append(jnp.take_along_axis(steps, nearest[..., None], 2).clip(-_FASTEST, _FASTEST))
     tries = jnp.concatenate(tries, 2)
     best = matches(tries[..., 0], tries[..., 1]).max(3).sum(2).argmax(-1)

@@ -37,7 +37,7 @@ _DEED_SHARES = np.array([0.45, 0.08, 0.08, 0.08, 0.0, 0.11, 0.1, 0.1])
 _RIVAL_DEEDS = np.array([1, 0, 3, 2, 2, 0, 7, 6])
 _AMBIGUOUS_SHARE = 0.75
 """Of the scenes of approaching. In the others the agent and the thing start together, or nearly."""
-_DOUBT, _PLACE_SPREAD = 2.0, 0.04
+_DOUBT, _PLACE_SPREAD = 3.0, 0.04
 _SPAN = 4.5
 """How far from the thing's last place the rest of its event can be."""
 
@@ -157,7 +157,7 @@ class FetchModel(WorldModel):
     ) -> tuple[Wish, Float[Array, " wishes"]]:
         """Each reading with each thing that it could name, and the log-chance that it is true.
 
-        A speaker says any true thing as readily as another, however long the event took. With a
+        A speaker says any true reading as readily as another, however long the event took. With a
         hint for each reading, only the part of the scene round that place is searched.
         """
         every = candidates_of(detections)
@@ -168,10 +168,10 @@ class FetchModel(WorldModel):
             return endings(query_for(order, reading), candidates, 0, choices)
 
         places, scores = jax.lax.map(search, jnp.arange(2))
-        # Reaching another thing by a jump costs a fixed amount, which a long event could pay.
-        lead = scores - jnp.maximum(scores.max(1, keepdims=True) - 12, 0)
+        of_readings = jax.nn.log_sigmoid(scores.max(1, keepdims=True) / _DOUBT)
+        log_chances = of_readings + jax.nn.log_softmax(scores / _DOUBT)
         readings = jnp.repeat(jnp.arange(2, dtype=jnp.int32), choices)
-        return Wish(readings, places[..., 0].ravel()), jax.nn.log_sigmoid(lead.ravel() / _DOUBT)
+        return Wish(readings, places[..., 0].ravel()), log_chances.ravel()
 
     def blurred(self, key: PRNGKeyArray, wishes: Wish) -> Wish:
         """By the error in a detection's place."""

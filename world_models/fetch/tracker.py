@@ -26,12 +26,12 @@ NEVER = -1e6
 STAYING = np.array([0, NEVER, 0, NEVER, 0], np.float32)
 ENTERING = np.array([NEVER, -8, 0, 0, 0], np.float32)
 """From the state before. An event must earn those 8 nats to count as having happened."""
-_LASTING = np.array([5, 1, 5], np.float32)
-"""An event's start and end are single frames. They count for five if they fit badly, and for one
+_LASTING = np.array([12, 1, 12], np.float32)
+"""An event's start and end are single frames. They count for twelve if they fit badly, and for one
 if they fit well, so that they cannot make up for a course that never took place."""
 _FIRST_FRAMES, _RELATION_WEIGHT = 4, 2.0
 _LABEL_WEIGHT, _USUAL_VOTES, _COLOUR_GAIN = 1.5, 0.6, 4.0
-_UNSEEN, _VANISHING, _JUMP, _WANDER = -0.1, -12.0, -30.0, 0.1
+_UNSEEN, _VANISHING, _WANDER, _LEAP = -0.1, -15.0, 0.35, 0.8
 
 
 class Lattice(NamedTuple):
@@ -102,6 +102,9 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
     holding = _RELATION_WEIGHT * held(query.relations, query.related)[..., 0]
     standing = jnp.asarray(standing).at[:_FIRST_FRAMES].add(holding.sum(0))
     acting = jax.vmap(between)(query.events, query.actors)
+    # A stray detection must not pass for a start or an end, so its doubt lasts as they do.
+    doubts = jnp.minimum(choices.scores[np.arange(participants)[:, None], :, joint], 0)
+    acting += doubts[query.actors].sum(1).mT[..., None] * (_LASTING > 1)
     acting *= jnp.where(acting > 0, 1, _LASTING)
     return Lattice(
         choices, _links(choices), standing, holding, jnp.pad(acting, [(0, 0)] * 3 + [(1, 1)])
@@ -113,7 +116,10 @@ def _links(choices: Candidates) -> Float[Array, "participants frames earlier cho
     earlier = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, 1)[:, :, :, None], choices)
     now = take(choices, np.s_[:, :, None])  # type: ignore[arg-type]
     misses = now.places - earlier.places - (now.velocities + earlier.velocities) / 2
-    links = jnp.clip(0.5 - 0.5 * (misses[..., 0] ** 2 + misses[..., 1] ** 2) / _WANDER**2, _JUMP, 0)
+    gaps = jnp.hypot(misses[..., 0], misses[..., 1])
+    # A miss may be a poor velocity, but a long one is a jump to another thing.
+    links = 0.5 - 6 * jnp.log1p((gaps / _WANDER) ** 2) - 40 * jnp.maximum(gaps - _LEAP, 0)
+    links = jnp.clip(links, 4 * _VANISHING, 0)
     if now.tracks is not None:
         links = jnp.where(now.tracks == earlier.tracks, 0.0, NEVER)
     return links.at[..., -1].set(_VANISHING).at[..., -1, :].set(_VANISHING).at[..., -1, -1].set(0)

@@ -87,17 +87,18 @@ def describe(clip: Candidates, lexicon: Lexicon = ENGLISH) -> Judged | None:
     best = max((judge(event, clip, lexicon) for event in events), key=_score, default=None)
     if best is None or best.score < 0:
         return None
-    for who, margin in ((2, 4 * DOUBT), (None, DOUBT), (0, 1.0), (1, 1.0)):
+    for who, margin in ((2, 1.0), (None, 2 * DOUBT), (0, 1.0), (1, 1.0)):
         tried = [judge(each, clip, lexicon) for each in fuller(best.meaning, who)]
-        better = max(tried, key=_score, default=best)
-        best = better if better.score > best.score + margin else best
+        best = max(
+            (each for each in tried if each.score > best.score + margin), key=_score, default=best
+        )
     return best
 
 
 def _goes_somewhere(lexicon: Lexicon, verb: str) -> bool:
-    return any(
-        meant.kind == "path" and meant.states is lexicon[verb].states for meant in lexicon.values()
-    )
+    """Whether its course is that of a path, so that a path would only say it again."""
+    own, *others = (lexicon[word].states.means[1] for word in (verb, *_words(lexicon, "path")))  # type: ignore[union-attr]
+    return any(np.array_equal(own, other) for other in others)
 
 
 def _score(judged: Judged) -> float:

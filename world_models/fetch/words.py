@@ -126,14 +126,14 @@ def _naming(label: str) -> Word:
 _BESIDE, _APART = {"gap": (0.45, 0.4)}, {"gap": (2.4, 0.6)}
 _HELD, _DOWN = {"gap": (0.3, 0.4), "rise": (0.35, 0.5)}, {"gap": (0.35, 0.4), "rise": (0.0, 0.45)}
 _STILL, _MOVING = (0.01, 0.4), (0.12, 0.6)
-_COMING = states(_APART, {"nearing": _MOVING, "second_speed": _STILL}, _BESIDE)
-_GOING = states(_BESIDE, {"nearing": (-0.12, 0.6), "second_speed": _STILL}, _APART)
+_AT = {"gap": (0.45, 0.33)}
+_COMING, _GOING = ({"nearing": (way * 0.12, 0.6), "second_speed": _STILL} for way in (1, -1))
 _HANDLING = {"gap": (0.33, 0.4), "first_speed": _STILL}
 _BEHIND = {"gap": (1.2, 0.45)}
 
 ENGLISH: Lexicon = {label: _naming(label) for label in LABELS} | {
-    "approach": Word("verb", _COMING),
-    "leave": Word("verb", _GOING),
+    "approach": Word("verb", states(_APART, _COMING, _BESIDE)),
+    "leave": Word("verb", states(_BESIDE, _GOING, _APART)),
     "pick up": Word("verb", states(_DOWN, _HANDLING | {"climb": (0.05, 0.45)}, _HELD)),
     "put down": Word("verb", states(_HELD, _HANDLING | {"climb": (-0.05, 0.45)}, _DOWN)),
     "carry": Word(
@@ -142,8 +142,8 @@ ENGLISH: Lexicon = {label: _naming(label) for label in LABELS} | {
     "chase": Word(
         "verb", states(_BEHIND, _BEHIND | {"nearing": _MOVING, "fleeing": _MOVING}, _BEHIND)
     ),
-    "to": Word("path", _COMING),
-    "from": Word("path", _GOING),
+    "to": Word("path", states(_APART, _COMING, _AT)),
+    "from": Word("path", states(_AT, _GOING, _APART)),
     "near": Word("relation", states({"gap": (0.65, 0.4)})),
     "far from": Word("relation", states({"gap": (4.0, 0.45)})),
     "left of": Word("relation", states({"offset": (1.4, 0.7)})),
