@@ -21,7 +21,7 @@ from beliefgym.training.bench.summary import HEADLINES, Cell, summarise
 DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- benchmarks/results_page.py writes all that follows. -->"
 RIVALS = "bayes", "hybrid", "amortized"
-_TILE, _FRAMES = 250, 60
+_TILE, _COLUMNS, _FRAMES = 220, 5, 60
 _LEAST = -25
 """A scaled return below this percentage is drawn here, as an arrow."""
 
@@ -45,7 +45,7 @@ def about_world(name: str, table: pd.DataFrame, about: dict) -> Iterator[str]:
         [f"{episodes} episodes", *(heading for heading, _ in HEADLINES.values())],
         ([agent, *map(cell_text, HEADLINES, cells)] for agent, cells in unshifted.rows.items()),
     )
-    agents = [agent for agent in unshifted.rows if agent not in ("oracle", "random")]
+    agents = [a for a in shifted[0].rows if a not in ("oracle", "random")] if shifted else []
     surprise = findings.means(table, "surprise_auroc").map("{:.2f}".format)
     yield markdown(
         ["scaled return under", *agents, "bayes notices", "amortized notices"],
@@ -58,14 +58,40 @@ def about_world(name: str, table: pd.DataFrame, about: dict) -> Iterator[str]:
             for section in shifted
         ),
     )
+    yield from sweeps(table)
     verdict = findings.hybrid_verdict(table, about["shifts"])
     yield f"{verdict} {findings.payback(table, about['training'])}"
+
+
+def sweeps(table: pd.DataFrame) -> Iterator[str]:
+    scores, times = (findings.means(table, m)["none"] for m in ("log_score", "ms_per_step_mean"))
+    budgets = sorted({int(budget) for _, budget in scores.index if budget.isdigit()})
+    if budgets:
+        places = [[(agent, str(budget)) for budget in budgets] for agent in RIVALS[:2]]
+        yield markdown(
+            ["log score, at a budget of", *map(str, budgets)],
+            ([row[0][0], *(f"{scores[at]:.2f} in {times[at]:.3g} ms" for at in row)] for row in places),
+        )
+    runs = scores["amortized"].filter(like="rounds")
+    if len(runs):
+        by_rounds = runs.groupby(lambda label: int(label.split()[0]))
+        yield markdown(
+            ["the network, after rounds", *(str(rounds) for rounds, _ in by_rounds)],
+            [["log score, by seed", *(", ".join(map("{:.2f}".format, own)) for _, own in by_rounds)]],
+        )
+    scaled = findings.means(table, "scaled_return").xs("default", level="budget")
+    milder = sorted({shift for shift, _ in scaled.index if shift.endswith(":0.5")})
+    if milder:
+        yield markdown(
+            ["scaled return, at half severity", *RIVALS],
+            ([shift[:-4], *(f"{scaled[shift, a]:.0%}" for a in RIVALS)] for shift in milder),
+        )
 
 
 def headline(table: pd.DataFrame) -> Figure:
     table = table[(table["budget"] == "default") & ~table["shift"].str.contains(":")]
     worlds = list(dict.fromkeys(table["world"]))
-    figure = Figure((11, 3.9), layout="constrained")
+    figure = Figure((11, 1.3 + 0.36 * len(worlds)), layout="constrained")
     axes = figure.subplots(1, 3, sharey=True)
     for lane, agent in enumerate(RIVALS):
         own = table[table["agent"] == agent]
@@ -97,12 +123,12 @@ def headline(table: pd.DataFrame) -> Figure:
 
 def gallery(worlds: dict[str, dict]) -> list[Image.Image]:
     """Every world's film, side by side and slowed to one length."""
-    size = _TILE * 4, (_TILE + 24) * -(-len(worlds) // 4)
+    size = _TILE * _COLUMNS, (_TILE + 24) * -(-len(worlds) // _COLUMNS)
     sheets = [Image.new("RGB", size, "white") for _ in range(_FRAMES)]
     for index, (name, about) in enumerate(worlds.items()):
         film = Image.open(io.BytesIO(base64.b64decode(about["film"])))
         frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(film)]
-        left, top = _TILE * (index % 4), (_TILE + 24) * (index // 4)
+        left, top = _TILE * (index % _COLUMNS), (_TILE + 24) * (index // _COLUMNS)
         for sheet, at in zip(sheets, np.arange(_FRAMES) * len(frames) // _FRAMES, strict=True):
             tile = ImageOps.fit(frames[at], (_TILE - 8, _TILE - 8))
             sheet.paste(tile, (left + 4, top + 24))

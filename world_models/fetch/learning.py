@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import jax
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 from .detections import Candidates
@@ -30,10 +32,8 @@ def learn_words(
     A name goes to the label whose presence it best foretells. A verb begins as "something moves,
     nearby", and is then refitted to the tracks and frames that the tracker finds for it.
     """
-    lexicon = {
-        word: Word("verb", _ANY_EVENT) if kind == "verb" else _named(word, kind, pairs)
-        for word, kind in kinds.items()
-    }
+    lexicon = _names({word: kind for word, kind in kinds.items() if kind != "verb"}, pairs)
+    lexicon |= {word: Word("verb", _ANY_EVENT) for word, kind in kinds.items() if kind == "verb"}
     for _ in range(rounds):
         seen: dict[str, list[list[np.ndarray]]] = defaultdict(lambda: [[], [], []])
         for meaning, clip in pairs:
@@ -47,17 +47,26 @@ def learn_words(
     return lexicon
 
 
-def _named(word: str, kind: str, pairs: Sequence[tuple[Meaning, Candidates]]) -> Word:
-    presence = np.array(
-        [np.asarray(c.labels)[np.asarray(c.scores) > -1].sum(0) / len(c.scores) for _, c in pairs]
-    )
-    is_said = np.array([any(atom.word == word for atom in meaning.atoms) for meaning, _ in pairs])
-    presence = presence.clip(max=1)
-    gains = is_said @ (presence - presence.mean(0))
-    agents = ((m, atom.who[:1]) for m, _ in pairs for atom in m.atoms if len(atom.who) == 2)
-    can_act = any((word, who, None) in meaning.atoms for meaning, who in agents)
-    labels = np.where(np.arange(len(LABELS)) == gains.argmax(), 1, 0.02).astype(np.float32)
-    return Word(kind, labels=labels, can_act=can_act)  # type: ignore[arg-type]
+def _names(kinds: Mapping[str, str], pairs: Sequence[tuple[Meaning, Candidates]]) -> dict[str, Word]:
+    """While there are labels enough, no two words take the same one."""
+    clips = jax.device_get([clip for _, clip in pairs])
+    presence = np.array([c.labels[c.scores > -1].sum(0) / len(c.scores) for c in clips])
+    log_presence = np.log(presence.clip(0.05, 0.8))
+    is_said = np.array([[any(a.word == word for a in m.atoms) for m, _ in pairs] for word in kinds])
+    gains = is_said @ (log_presence - log_presence.mean(0))
+    labels, (words, matched) = gains.argmax(1), linear_sum_assignment(gains, maximize=True)
+    labels[words] = matched
+    agents = {
+        name.word
+        for meaning, _ in pairs
+        for name, deed in product(meaning.atoms, repeat=2)
+        if len(deed.who) == 2 and name.who == deed.who[:1]
+    }
+    suits = np.where(np.eye(len(LABELS)), 1, 0.02).astype(np.float32)
+    return {
+        word: Word(kind, labels=suits[label], can_act=word in agents)  # type: ignore[arg-type]
+        for (word, kind), label in zip(kinds.items(), labels, strict=True)
+    }
 
 
 def _fitted(frames: list[list[np.ndarray]]) -> States:
