@@ -70,14 +70,22 @@ def sweeps(table: pd.DataFrame) -> Iterator[str]:
         places = [[(agent, str(budget)) for budget in budgets] for agent in RIVALS[:2]]
         yield markdown(
             ["log score, at a budget of", *map(str, budgets)],
-            ([row[0][0], *(f"{scores[at]:.2f} in {times[at]:.3g} ms" for at in row)] for row in places),
+            (
+                [row[0][0], *(f"{scores[at]:.2f} in {times[at]:.3g} ms" for at in row)]
+                for row in places
+            ),
         )
     runs = scores["amortized"].filter(like="rounds")
     if len(runs):
         by_rounds = runs.groupby(lambda label: int(label.split()[0]))
         yield markdown(
             ["the network, after rounds", *(str(rounds) for rounds, _ in by_rounds)],
-            [["log score, by seed", *(", ".join(map("{:.2f}".format, own)) for _, own in by_rounds)]],
+            [
+                [
+                    "log score, by seed",
+                    *(", ".join(map("{:.2f}".format, own)) for _, own in by_rounds),
+                ]
+            ],
         )
     scaled = findings.means(table, "scaled_return").xs("default", level="budget")
     milder = sorted({shift for shift, _ in scaled.index if shift.endswith(":0.5")})

@@ -47,7 +47,9 @@ def learn_words(
     return lexicon
 
 
-def _names(kinds: Mapping[str, str], pairs: Sequence[tuple[Meaning, Candidates]]) -> dict[str, Word]:
+def _names(
+    kinds: Mapping[str, str], pairs: Sequence[tuple[Meaning, Candidates]]
+) -> dict[str, Word]:
     """While there are labels enough, no two words take the same one."""
     clips = jax.device_get([clip for _, clip in pairs])
     presence = np.array([c.labels[c.scores > -1].sum(0) / len(c.scores) for c in clips])
