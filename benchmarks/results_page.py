@@ -139,6 +139,8 @@ def gallery(worlds: dict[str, dict]) -> list[Image.Image]:
         left, top = _TILE * (index % _COLUMNS), (_TILE + 24) * (index // _COLUMNS)
         for sheet, at in zip(sheets, np.arange(_FRAMES) * len(frames) // _FRAMES, strict=True):
             tile = ImageOps.fit(frames[at], (_TILE - 8, _TILE - 8))
+            if film.width > 2 * film.height:
+                tile = ImageOps.pad(frames[at], tile.size, color="white")
             sheet.paste(tile, (left + 4, top + 24))
             ImageDraw.Draw(sheet).text(
                 (left + 4, top + 2), name, "black", ImageFont.load_default(16)

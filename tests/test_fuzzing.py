@@ -102,3 +102,8 @@ def test_a_decimal_comma_among_commas_is_not_cut_off(tmp_path):
 def test_a_quoted_separator_and_the_name_na_are_only_text(tmp_path):
     (tmp_path / "a.csv").write_text('"lat, lon",name,x\n"1, 2",NA,30\n')
     assert read_table(tmp_path / "a.csv", ["x"], ["name"]).values.tolist() == [["NA", 30]]
+
+
+def test_a_long_table_is_read_whole(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 300)
+    assert read_table(tmp_path / "a.csv", ["y"])["y"].sum() == 600

@@ -35,7 +35,7 @@ def read_table(
     `optional` are numbers too. A row that lacks a number is refused, unless `skips_gaps`.
     """
     *above, rest = _text_of(path).split("\n", _MOST_LINES_ABOVE)
-    line, separator, names = _find_header(path, [*above, rest[:10_000]], [*words, *numbers])
+    line, separator, names = _find_header(path, [*above, rest.partition("\n")[0]], [*words, *numbers])
     numbers = [*numbers, *(name for name in optional if name in names)]
     wanted = [*words, *numbers]
     if twice := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:

@@ -13,7 +13,7 @@ from ..inference import Particles, Sampler
 from ..model import Evidence
 from ..noise import make_key
 from .frames import Frame
-from .planes import MOST_PLANES, Plane, find_planes, noise_of
+from .planes import MOST_PLANES, Noise, Plane, find_planes, noise_of
 from .upright import Directions, FromDirections, UprightModel
 
 _PIXELS, _PARTICLES = 4800, 4096
@@ -67,10 +67,13 @@ class Leveller:
         self._up = np.zeros(3)
         self._height, self._height_spread = _USUAL_HEIGHT, _HEIGHT_SPREAD
 
-    def see(self, frame: Frame) -> Level:
-        few = frame.thinned(_PIXELS)
-        noise = noise_of(few)
-        planes = find_planes(few, noise, self._rng)
+    def planes_in(self, frame: Frame) -> tuple[Noise, list[Plane]]:
+        """The costly half of `see`, which another thread may do a frame ahead."""
+        noise = noise_of(few := frame.thinned(_PIXELS))
+        return noise, find_planes(few, noise, self._rng)
+
+    def see(self, frame: Frame, found: tuple[Noise, list[Plane]] | None = None) -> Level:
+        few, (noise, planes) = frame.thinned(_PIXELS), found or self.planes_in(frame)
         belief = _posterior(self._key, self._frames, _directions(planes))
         ups, log_weights = jax.device_get(belief)
         self._frames += 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tyro.conf import Positional, arg
 
@@ -47,11 +47,15 @@ class DepthStudy(Study):
 
     def levelled(self, on_progress: OnProgress) -> Iterator[tuple[Path, Frame, Level]]:
         leveller, how = Leveller(self.seed), (Intrinsics(*self.intrinsics), self.depth_scale)
+
+        def prepared(path: Path) -> tuple[Frame, Any]:
+            return (frame := read_depth(path, *how)), leveller.planes_in(frame)
+
         with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(read_depth, self.frames[0], *how)
+            ahead = reader.submit(prepared, self.frames[0])
             for index, path in enumerate(self.frames):
                 on_progress("looking", index, len(self.frames))
-                frame = ahead.result()
+                frame, found = ahead.result()
                 if index + 1 < len(self.frames):
-                    ahead = reader.submit(read_depth, self.frames[index + 1], *how)
-                yield path, frame, leveller.see(frame)
+                    ahead = reader.submit(prepared, self.frames[index + 1])
+                yield path, frame, leveller.see(frame, found)
