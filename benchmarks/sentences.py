@@ -52,16 +52,13 @@ def errors(pairs: list, lexicon: Lexicon = ENGLISH, prepare: Callable = lambda _
 
 
 def tracked(nouns: list[str], clip: Candidates) -> Candidates:
-    """The best track for each noun in turn, of the candidates that the earlier ones left.
-
-    With no event to earn from, a track is paid for each frame in which it is in sight.
-    """
+    """The best track for each noun in turn, of the candidates that the earlier ones left."""
     clip, tracks = jax.device_get(clip), []
     for noun in nouns:
         found = jax.device_get(
             parse(
                 query_of(Meaning((Atom(noun, (0,)),)), ENGLISH),
-                clip._replace(scores=clip.scores + 1),
+                clip,
             )
         )
         is_taken = (clip.places == found.places[0][:, None]).all(-1) & found.is_seen[0][:, None]

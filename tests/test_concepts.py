@@ -222,3 +222,18 @@ def test_bayes_learns_which_aspect_matters_and_beats_a_best_guess():
             returns[name] += reward / 15
         assert name == "point" or np.mean(agent.sample(100).aspect == 2) > 0.9
     assert returns["bayes"] > returns["point"] + 0.5
+
+
+def test_an_index_and_a_constant_column_change_nothing(tmp_path):
+    rows = [(f"#{n}", n // 3 + n / 100) for n in range(10)]
+    clean, cluttered = "name,x\n", ",name,x,flies,,\n"
+    clean += "".join(f"{name},{x}\n" for name, x in rows)
+    cluttered += "".join(f"{n * 7 % 10},{name},{x},yes,,\n" for n, (name, x) in enumerate(rows))
+    for name, text in {"a": clean, "b": cluttered}.items():
+        (path := tmp_path / f"{name}.csv").write_text(text)
+        main(
+            ["infer", "concept", str(path), "--examples", "#0", "#1", "--out", str(tmp_path / name)]
+        )
+    first, second = (pd.read_csv(tmp_path / name / "concept.csv")["p"] for name in "ab")
+    assert first[2] > 0.5 > first[5]
+    np.testing.assert_allclose(first, second, atol=0.02)

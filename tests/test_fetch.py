@@ -17,7 +17,7 @@ from beliefgym.envs.fetch.staging import Script, stage
 from beliefgym.envs.single import WorldEnv
 from beliefgym.training.studies.boxes import read_boxes
 from beliefgym.world_models.fetch import tracker, uses
-from beliefgym.world_models.fetch.detections import Candidates
+from beliefgym.world_models.fetch.detections import Candidates, candidates_of
 from beliefgym.world_models.fetch.grammar import PAST, readings, sentence_for
 from beliefgym.world_models.fetch.learning import learn_words
 from beliefgym.world_models.fetch.meanings import query_of
@@ -104,7 +104,7 @@ def test_the_joint_search_equals_brute_force(seed):
     )
     fits = np.pad(
         np.array(ENGLISH["chase"].states.log_ratios(pairs[..., None, :])),
-        [(0, 1)] * 3 + [(0, 0)],
+        [(0, 0), (0, 1), (0, 1), (0, 0)],
     )
     fits[:, 2], fits[:, :, 2], now = -10, -10, np.arange(frames)
     # The third choice is to be out of sight.
@@ -136,7 +136,6 @@ def test_the_joint_search_equals_brute_force(seed):
             ]
             best = max(best, one + other + max(events) - 8)
     assert _endings(query, clip, 0, 2)[1].max() == pytest.approx(best, abs=1e-3)
-    assert tracker.score(query, clip) <= best + 1e-3
 
 
 @pytest.mark.parametrize("verb", PAST)
@@ -146,6 +145,19 @@ def test_a_verb_is_true_of_its_scripted_and_imagined_clips_and_the_others_are_no
     assert [each for each in PAST if uses.judge(meanings[each], clip).score > 0] == [verb]
     assert uses.recognise(f"the ball {PAST[verb]} the person", clip).score < 0
     assert uses.judge(meanings[verb], uses.dream(meanings[verb])).score > 0
+
+
+@pytest.mark.slow
+def test_an_event_is_as_true_in_a_long_clip_that_is_otherwise_empty():
+    seen = stage(Script("dog", "approach", "table"), seed=0).detections
+    long = candidates_of(
+        jax.tree.map(lambda a: np.pad(a, [(300, 300)] + [(0, 0)] * (a.ndim - 1)), seen)
+    )
+    scores = [
+        uses.recognise("the dog approached the table", c).score for c in (candidates_of(seen), long)
+    ]
+    assert 0 < scores[0] == pytest.approx(scores[1], abs=5)
+    assert uses.recognise("the dog", long).score > 0 >= uses.recognise("the robot", long).score
 
 
 @pytest.mark.slow

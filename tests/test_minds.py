@@ -82,7 +82,7 @@ def test_a_path_of_cells_reads_as_its_moves_do(tmp_path_factory, words):
         ("path: west nroth", "step 2.*Did you mean 'north'"),
         ("path: eat west", "Step 1 of the path is a meal"),
         ("path: west eat", r"meal at \[0, 1\], where there is no truck"),
-        ("path: west\nmap:\n  K.\n  .@", "Begin it with"),
+        ("path: west\nmap:\n  K.\n  .@", "map more than once"),
         ("path: []", "from 1 to"),
         ("path: west\nkinds: [Korean, Kenyan]", "a letter of its own"),
         ("path: west\npaht: 1", "Unknown field"),
@@ -151,3 +151,9 @@ def test_replicate_writes_its_tables_and_plots(data, tmp_path):
     assert (scores.loc["Fitted priors, cross-validated", ["desire", "belief"]] > [0.91, 0.8]).all()
     assert scores.at["Network", "desire"] > 0.5
     assert Image.open(tmp_path / "scatter.png").width > 500
+
+
+def test_a_map_that_yaml_has_joined_into_one_line_is_refused(tmp_path):
+    (tmp_path / "w.yaml").write_text("path: west\nmap:\n  K.\n  .@")
+    with pytest.raises(InputError, match="Begin it with"):
+        read_walk(tmp_path / "w.yaml")

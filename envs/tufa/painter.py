@@ -8,7 +8,7 @@ from ..canvas import BAD, GOOD, INK, PAPER, TRUTH, Painter, blend, pygame, write
 from .task import TufaState, TufaTask
 
 _COLUMNS, _TILE, _TOP, _FINE = 10, 112, 44, 2
-_NAMES = "tufa", "dax", "wug", "fep", "blicket", "zup", "toma", "modi", "kiki", "gazzer"
+_NAMES = "tufas", "daxes", "wugs", "feps", "blickets", "zups", "tomas", "modis", "kikis", "gazzers"
 
 
 class TufaPainter(Painter):
@@ -19,9 +19,7 @@ class TufaPainter(Painter):
         surface = pygame.Surface(self.size)
         surface.fill(PAPER)
         name = _NAMES[state.taught % len(_NAMES)]
-        write(
-            surface, f"The green ones are {name}s. Which others are?", 20, midleft=(12, _TOP // 2)
-        )
+        write(surface, f"The green ones are {name}. Which others are?", 20, midleft=(12, _TOP // 2))
         for index, (features, is_member, *told) in enumerate(
             zip(state.objects.features, state.word.members, *state.told, strict=True)
         ):

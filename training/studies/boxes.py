@@ -41,10 +41,11 @@ class Boxes(NamedTuple):
     """A person's height, in pixels."""
 
     def detections(self, stride: int) -> tuple[Detections, np.ndarray]:
-        """From one frame in each `stride`; and those frames' numbers."""
+        """From the first frame with detections in each `stride`; and those frames' numbers."""
         table: Any = self.table.sort_values("confidence", ascending=False, kind="stable")
         numbers = np.arange(table["frame"].min(), table["frame"].max() + 1, stride)
-        table = table[(table["frame"] - numbers[0]) % stride == 0]
+        spells = (table["frame"] - numbers[0]) // stride
+        table = table[table["frame"] == table["frame"].groupby(spells).transform("min")]
         table = table.assign(slot=table.groupby("frame").cumcount()).query(f"slot < {KEPT_A_FRAME}")
         shape = len(numbers), max(table["slot"].max() + 1, 4)
         at = ((table["frame"] - numbers[0]) // stride).to_numpy(int), table["slot"].to_numpy()
@@ -73,7 +74,12 @@ def read_boxes(path: Path, classes: Mapping[str, str]) -> Boxes:
         raise InputError(
             f"Detection {row + 1} of {path} has {cells[name].iloc[row]!r} for its {name}."
         )
-    names: Any = cells["class"].map(lambda name: classes.get(name, name)).replace(_ALSO_CALLED)
+    names: Any = (
+        cells["class"]
+        .str.replace(r"\.0*$", "", regex=True)
+        .map(lambda name: classes.get(name, name))
+        .replace(_ALSO_CALLED)
+    )
     table["class"], table["colour"] = (
         pd.Index(known).get_indexer(column)
         for known, column in ((KINDS, names), (COLOURS, cells["colour"]))

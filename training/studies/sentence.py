@@ -23,7 +23,7 @@ from .boxes import MAX_FRAMES, Boxes, read_boxes
 from .study import Study
 
 FORMAT = 1
-_WALKING, _SLOWEST = 0.12, 0.06
+_WALKING, _SLOWEST = 0.13, 0.07
 """Heights of a person in a tenth of a second."""
 
 
@@ -107,7 +107,7 @@ class InferSentence(Study):
 def _crawl(clip: Candidates, frames: int) -> int:
     """How many times as fast the clip must run for its quickest steady motion to be a walk."""
     speeds = np.linalg.norm(clip.velocities, axis=-1) * (np.asarray(clip.scores) > -0.01)
-    quickest = np.quantile(speeds.max(1), 0.8)
+    quickest = np.sort(speeds.max(1))[-min(10, frames)]
     return (
         1
         if quickest > _SLOWEST

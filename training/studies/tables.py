@@ -20,6 +20,8 @@ from ...envs.documents import read_bytes
 MAX_TABLE_BYTES = 200_000_000
 _SEPARATORS = ",", ";", "\t", None
 """The last is any run of spaces."""
+_GAPS = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
+_COMMENT = re.compile(r"(?m)^[ \t]*#(?!\d).*")
 _MOST_LINES_ABOVE = 100
 
 
@@ -35,15 +37,18 @@ def read_table(
     `optional` are numbers too. A row that lacks a number is refused, unless `skips_gaps`.
     """
     *above, rest = _text_of(path).split("\n", _MOST_LINES_ABOVE)
-    line, separator, names = _find_header(path, [*above, rest.partition("\n")[0]], [*words, *numbers])
+    line, separator, names = _find_header(
+        path, [*above, rest.partition("\n")[0]], [*words, *numbers]
+    )
     numbers = [*numbers, *(name for name in optional if name in names)]
     wanted = [*words, *numbers]
     if twice := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:
         raise InputError(f"{path} has more than one column named {twice[0]}.")
     body = "\n".join([*above, rest][line + 1 :])
     # Left to pandas, a name such as NA would be a gap.
-    kept = {names.index(name): lambda cell: cell or None for name in words}
-    table = _parse(path, body, separator, names=range(len(names)), converters=kept)
+    gaps = {at: [""] if name in words else _GAPS for at, name in enumerate(names)}
+    types = {names.index(name): str for name in words}
+    table = _parse(path, body, separator, names=range(len(names)), dtype=types, na_values=gaps)
     table = table[[names.index(name) for name in wanted]].set_axis(wanted, axis=1)
     table = table[table.notna().any(axis=1)]
     if skips_gaps:
@@ -62,27 +67,34 @@ def read_table(
 def read_cells(path: Path, limit: int) -> pd.DataFrame:
     """A table whose columns are not known, as text, from its first full row on.
 
-    Where commas do not part the columns, those between digits are made decimal points.
+    Where commas do not part the columns, one in a number is made a decimal point.
     """
     lines = [line for line in _text_of(path, limit).split("\n") if line.strip(",; \t")]
-    last = [line for line in lines[-50:] if not line.lstrip().startswith("#")] or [""]
-    widths = {s: int(np.median([len(_cells(line, s)) for line in last])) for s in _SEPARATORS}
+    last = [line for line in lines[-50:] if not _COMMENT.match(line)] or [""]
+    widths = {s: np.median([len(_cells(line, s)) for line in last]) for s in _SEPARATORS}
     separator = next((s for s in (";", "\t", ",") if widths[s] > 1), None)
-    is_full = (sum(map(bool, _cells(line, separator))) > widths[separator] / 2 for line in lines)
-    first = next((index for index, is_row in enumerate(is_full) if is_row), None)
-    if first is None or widths[separator] < 2:
+
+    def filled(line: str) -> int:
+        """The first cell counts even if it is blank, as it often is in a header."""
+        return 1 + sum(map(bool, _cells(line, separator)[1:]))
+
+    least = max(np.median([filled(line) for line in last]) / 2, 1)
+    first = next((index for index, line in enumerate(lines) if filled(line) > least), None)
+    if first is None:
         raise InputError(f"{path} holds no table of two columns or more.")
     text = "\n".join([lines[first].lstrip("# "), *lines[first + 1 :]])
-    text = text if separator == "," else re.sub(r"(?<=\d),(?=\d)", ".", text)
-    cells = _parse(path, text, separator, header=None, dtype=str, keep_default_na=False)
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    cells = _parse(path, text, separator, header=None, dtype=str).fillna("")
+    cells = cells.apply(lambda column: column.str.strip())
+    if separator != "," and "," in text:
+        cells = cells.replace(r"^([-+]?\d+),(\d+(?:[eE][-+]?\d+)?)$", r"\1.\2", regex=True)
     return cells.loc[:, (cells != "").any()]
 
 
 def _parse(path: Path, text: str, separator: str | None, **how: Any) -> Any:
-    """Lines that begin with # are comments."""
-    rows = io.StringIO(re.sub(r"(?m)^[ \t]*#.*", "", text) if "#" in text else text)
+    """Lines that begin with # are comments, unless a digit follows."""
+    rows = io.StringIO(_COMMENT.sub("", text) if "#" in text else text)
     how |= {"index_col": False, "skipinitialspace": True, "low_memory": False}
+    how |= {"keep_default_na": False}
     try:
         with warnings.catch_warnings(action="error", category=ParserWarning):
             return pd.read_csv(rows, sep=separator or r"\s+", **how)

@@ -48,7 +48,9 @@ def squared_distances(
     values, known = np.where(is_known, table - middles, 0.0), is_known * weights * 1.0
     own, shared = values**2 @ known.T, known @ is_known.T
     means = (own + own.T - 2 * (values * weights) @ values.T).clip(0) / np.maximum(shared, 1e-12)
-    means = np.where(shared > 0, means, means.sum() / max(np.count_nonzero(shared), 1))
+    means = np.where(
+        shared > 0, means, means.sum() / max(np.count_nonzero(np.tril(shared, -1)) * 2, 1)
+    )
     np.fill_diagonal(means, 0)
     return (means + means.T) / 2
 

@@ -184,10 +184,8 @@ class SceneMemory:
     def _meet(self, is_own: Bool[np.ndarray, " points"]) -> None:
         """These points are a thing that was lost, if one explains enough of them, or a new one."""
         points, best = self._cloud.points[is_own], None
-        for thing in (thing for thing in self.things if thing.status != "gone" and thing.sides):
-            local = in_frame_of(thing.pose, points)
-            if np.linalg.norm(local - thing.shape.nearest(local)[0], axis=1).max() < _FRINGE:
-                return
+        if self._is_scrap(points):
+            return
         wanted = _RECOGNISED * len(points) * self._cloud.point_area
         for thing in [] if self._are_still else self.things:
             if thing.status == "seen" or thing.rest is not None:
@@ -224,8 +222,28 @@ class SceneMemory:
         thing.status, thing.pose, thing.spread = "seen", pose, 0.0
         self._owners[is_own & (self._owners < 0)] = self._index(thing)
 
+    def _is_scrap(self, points: Points, of: Thing | None = None) -> bool:
+        """Whether all the points are close to the surface of some larger thing."""
+        for thing in self.things:
+            if (
+                thing is not of
+                and thing.status != "gone"
+                and len(thing.shape.points) > 4 * len(points)
+            ):
+                local = in_frame_of(thing.pose, points)
+                if np.linalg.norm(local - thing.shape.nearest(local)[0], axis=1).max() < _FRINGE:
+                    return True
+        return False
+
     def _forget(self) -> None:
-        """The oldest that are out of sight, so that a frame's cost does not grow."""
+        """Lost scraps of other things; and the oldest that are lost, so that costs do not grow."""
+        self.things = [
+            thing
+            for thing in self.things
+            if thing.status == "seen"
+            or thing.rest is not None
+            or not self._is_scrap(thing.points, thing)
+        ]
         lost = [thing for thing in self.things if thing.status != "seen"]
         for thing in lost[: max(0, len(self.things) - MOST_THINGS)]:
             del self.things[self._index(thing)]

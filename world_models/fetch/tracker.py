@@ -31,6 +31,9 @@ _LASTING = np.array([12, 1, 12], np.float32)
 if they fit well, so that they cannot make up for a course that never took place."""
 _FIRST_FRAMES, _RELATION_WEIGHT = 4, 2.0
 _LABEL_WEIGHT, _USUAL_VOTES, _COLOUR_GAIN = 1.5, 0.6, 4.0
+_PRESENCE, _AROUND = 1.0, 8
+"""What a phrase with no event earns for each frame that shows a thing; and the frames either side
+of an event in which its tracks must still be sound."""
 _UNSEEN, _VANISHING, _WANDER, _LEAP = -0.1, -15.0, 0.35, 0.8
 
 
@@ -76,8 +79,8 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
         is_said[..., None, None] * _LABEL_WEIGHT * jnp.log(jnp.clip(votes / _USUAL_VOTES, 0.03, 1))
     )
     scores, order = jax.lax.top_k(candidates.scores + suits.sum(1), count)
+    scores += _PRESENCE * (len(query.events.means) == 0)
     order = jnp.pad(order, ((0, 0), (0, 0), (0, 1)))
-    scores += _COLOUR_GAIN / frames * is_said[:, 1, None, None]
     choices = jax.tree.map(lambda leaf: leaf[np.arange(frames)[:, None], order], candidates)
     choices = choices._replace(
         scores=jnp.pad(scores, ((0, 0), (0, 0), (0, 1)), constant_values=_UNSEEN)
@@ -193,14 +196,10 @@ def parse(query: Query, candidates: Candidates) -> Parse:
         choice, state = jnp.divmod(totals.argmax(), totals.shape[1])
         picks, now = joint[:, choice], states[:, state]
         linking = frame[1][np.arange(participants)[:, None], joint, picks[:, None]].sum(0)
-        return (linking.astype("f4"), moves[states, now[:, None]].sum(0)), (
-            choice,
-            now,
-            totals.max(),
-        )
+        return (linking.astype("f4"), moves[states, now[:, None]].sum(0)), (choice, now)
 
     last = jnp.zeros(joint.shape[1], "f4"), jnp.asarray(_closing(events))
-    _, (taken, path, totals) = jax.lax.scan(
+    _, (taken, path) = jax.lax.scan(
         back, last, (values, lattice.links.swapaxes(0, 1)), reverse=True
     )
     picks, now = joint[:, taken], np.arange(frames)
@@ -210,5 +209,18 @@ def parse(query: Query, candidates: Candidates) -> Parse:
     )
     of_relations = lattice.holding[:, now[:_FIRST_FRAMES], taken[:_FIRST_FRAMES]].sum(1)
     worst = jnp.append(of_events, of_relations).min()
-    total = jnp.where(worst < 0, jnp.minimum(worst, totals[-1]), totals[-1])
-    return Parse(total, *chosen[:2], chosen.labels, picks < count - 1, path.T)
+
+    # Only the frames that the sentence is about count, so that a longer clip is no less true.
+    is_related, is_seen = jnp.any(query.relations.spreads < np.inf), picks < count - 1
+    counts = ((path >= START) & (path <= END)).any(1) | (is_related & (now < _FIRST_FRAMES))
+    counts = jax.lax.reduce_window(counts, False, jax.lax.max, (2 * _AROUND + 1,), (1,), "same")
+    is_bare = ~counts.any() & is_seen.all(0)
+    links = lattice.links[np.arange(participants)[:, None], now, jnp.roll(picks, 1, 1), picks]
+    # First coming into sight, and leaving for good, are no faults.
+    earlier = jnp.cumsum(is_seen, 1) - is_seen
+    links *= (earlier > 0) & (earlier < is_seen.sum(1, keepdims=True))
+    total = (counts | is_bare) @ lattice.standing[now, taken]
+    total += (counts[1:] & counts[:-1]) @ links.sum(0)[1:] + of_events.sum()
+    total += _COLOUR_GAIN * jnp.sum(jnp.min(query.labels, -1)[:, 1] < 1) * (total > 0)
+    total = jnp.where(worst < 0, jnp.minimum(worst, total), total)
+    return Parse(total, *chosen[:2], chosen.labels, is_seen, path.T)

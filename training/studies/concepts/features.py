@@ -48,6 +48,8 @@ class Things(NamedTuple):
 def read_things(path: Path) -> Things:
     """Names are in the column called `name`, or else in the first."""
     cells: Any = read_cells(path, MAX_BYTES)
+    if (titles := cells.iloc[0].str.lower()).eq("name").any():
+        cells = cells.loc[:, ~titles.isin(("", "id", "index"))]
     header, rows = [name.lower() for name in cells.iloc[0]], cells[1:]
     if not (2 <= len(rows) <= MAX_THINGS and 2 <= len(header) <= MAX_FEATURES + 1):
         raise InputError(
@@ -93,7 +95,10 @@ class InferConcept(Study):
         things = read_things(self.features)
         examples, table = [things.find(name) for name in self.examples], things.features
         if self.scale == "each":
-            table = table / np.maximum(np.nanmax(table, 0) - np.nanmin(table, 0), 1e-100)
+            spans = np.nanmax(table, 0) - np.nanmin(table, 0)
+            table = table / np.where(spans > 0, spans, 1)
+        for index in (index for index in examples if np.isnan(table[index]).all()):
+            raise InputError(f"The example {things.names[index]!r} has no features.")
         on_progress("growing trees", 0, 1)
         chances = generalise(grow_trees(table, seed=self.seed), examples)
         written = pd.DataFrame({"name": map(as_text, things.names), "p": chances})

@@ -40,7 +40,10 @@ class ReplicateInduction(Study):
                 [*columns, "conclusion"],
             )
             premises = [[things.find(each) for each in row] for row in table[columns].to_numpy()]
-            ends = [[things.find(each)] if count == 2 else None for each in table["conclusion"]]
+            ends = [
+                [things.find(each)] if count == 2 or each in things.names else None
+                for each in table["conclusion"]
+            ]
             parts.append(
                 pd.DataFrame(
                     {
