@@ -52,8 +52,8 @@ def _names(
 ) -> dict[str, Word]:
     """While there are labels enough, no two words take the same one."""
     clips = jax.device_get([clip for _, clip in pairs])
-    presence = np.array([c.labels[c.scores > -1].sum(0) / len(c.scores) for c in clips])
-    log_presence = np.log(presence.clip(0.05, 0.8))
+    presence = np.array([c.labels[c.scores == 0].sum(0) / len(c.scores) for c in clips])
+    log_presence = np.log(presence.clip(0.05, 0.7))
     is_said = np.array([[any(a.word == word for a in m.atoms) for m, _ in pairs] for word in kinds])
     gains = is_said @ (log_presence - log_presence.mean(0))
     labels, (words, matched) = gains.argmax(1), linear_sum_assignment(gains, maximize=True)

@@ -31,6 +31,7 @@ _LASTING = np.array([12, 1, 12], np.float32)
 if they fit well, so that they cannot make up for a course that never took place."""
 _FIRST_FRAMES, _RELATION_WEIGHT = 4, 2.0
 _LABEL_WEIGHT, _USUAL_VOTES, _COLOUR_GAIN = 1.5, 0.6, 4.0
+_FLICKER = 25
 _PRESENCE, _AROUND = 1.0, 8
 """What a phrase with no event earns for each frame that shows a thing; and the frames either side
 of an event in which its tracks must still be sound."""
@@ -216,9 +217,9 @@ def parse(query: Query, candidates: Candidates) -> Parse:
     counts = jax.lax.reduce_window(counts, False, jax.lax.max, (2 * _AROUND + 1,), (1,), "same")
     is_bare = ~counts.any() & is_seen.all(0)
     links = lattice.links[np.arange(participants)[:, None], now, jnp.roll(picks, 1, 1), picks]
-    # First coming into sight, and leaving for good, are no faults.
-    earlier = jnp.cumsum(is_seen, 1) - is_seen
-    links *= (earlier > 0) & (earlier < is_seen.sum(1, keepdims=True))
+    # Coming into sight and leaving for good are no faults, unless the track is a mere flicker.
+    earlier, seen = jnp.cumsum(is_seen, 1) - is_seen, is_seen.sum(1, keepdims=True)
+    links *= ((earlier > 0) & (earlier < seen)) | (seen < _FLICKER)
     total = (counts | is_bare) @ lattice.standing[now, taken]
     total += (counts[1:] & counts[:-1]) @ links.sum(0)[1:] + of_events.sum()
     total += _COLOUR_GAIN * jnp.sum(jnp.min(query.labels, -1)[:, 1] < 1) * (total > 0)
