@@ -33,7 +33,7 @@ from ...world_models.slam_room.model import (
     wheels_motion,
 )
 from ...world_models.trees import select, take
-from ..network import BeliefNetwork
+from ..network import BeliefNetwork, patches
 
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 9, 1).astype(np.float32)
 _BESIDE = np.array([-4, -2, -1, 1, 2, 4])
@@ -133,7 +133,7 @@ def _beside(
 
 
 class ChartDecoder(nnx.Module):
-    """Convolutions over blocks of the chart, with a code for each place within a room."""
+    """Convolutions over patches of the chart, with a code for each place within a room."""
 
     def __init__(self, rngs: nnx.Rngs) -> None:
         planes, side = 7, PITCH // _PATCH
