@@ -25,7 +25,7 @@ _TRACKS = (150, 60, 170), (0, 150, 160), (200, 110, 0), (90, 90, 90)
 
 class FetchViewer(Viewer):
     painter: FetchPainter
-    keys = {"click": "fetch", "A": "ask"}  # noqa: RUF012
+    keys = {"click": "go and fetch", "A": "ask"}  # noqa: RUF012
     meddling_keys = {"Tab": "type a sentence", "← →": "step through"}  # noqa: RUF012
     steps_a_second = 12
     window_size = 1060, 680

@@ -192,10 +192,8 @@ def test_words_are_learnt_from_sentences_alone():
     )
     rival = {"approach": "leave", "pick up": "put down", "carry": "chase"}
     swapped = {**learnt, **{a: learnt[b] for pair in rival.items() for a, b in (pair, pair[::-1])}}
-    assert (
-        np.mean([uses.judge(meaning, clip, swapped).score > 0 for meaning, clip in pairs[100:]])
-        < 0.15
-    )
+    leads = [uses.judge(*p, learnt).score - uses.judge(*p, swapped).score for p in pairs[100:]]
+    assert np.mean(np.greater(leads, 0)) > 0.9
 
 
 @pytest.mark.slow
