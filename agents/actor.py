@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ..envs.adapter import CachesLeftOut
 from ..envs.spaces import zero_action
 from ..envs.task import Observation
-from ..world_models.inference.updater import Belief, Report, make_report
+from ..world_models.inference.updater import Belief, Report
 from ..world_models.model import State
 from ..world_models.trees import bind
 from .policy import Mind, Policy, choose
@@ -34,12 +35,34 @@ class Minded(CachesLeftOut):
         return None if self._mind is None else self._mind.report
 
 
+def act(
+    policy: Policy,
+    mind: Mind,
+    is_first: Array,
+    action: Array,
+    observation: Observation,
+    hidden: State,
+) -> tuple[Mind, Array]:
+    return policy.decide(policy.take_in(mind, is_first, action, observation, hidden), observation)
+
+
 class Actor:
     """Each step is one compiled call, since for most agents the call is much of the cost."""
 
     def __init__(self, policy: Policy) -> None:
-        self.first_act: Any = bind(Policy.first_act, policy)
-        self.next_act: Any = bind(Policy.next_act, policy)
+        self._opening, self._act = bind(Policy.opening, policy), bind(act, policy)
+        self._no_action = zero_action(policy.task.action_space)
+
+    def first_act(
+        self, key: PRNGKeyArray, observation: Observation, hidden: State
+    ) -> tuple[Mind, Array]:
+        mind = self._opening(key, observation, hidden)
+        return self._act(mind, np.True_, self._no_action, observation, hidden)
+
+    def next_act(
+        self, mind: Mind, action: Any, observation: Observation, hidden: State
+    ) -> tuple[Mind, Array]:
+        return self._act(mind, np.False_, action, observation, hidden)
 
     def start(self, key: PRNGKeyArray, observation: Observation, hidden: State) -> Mind:
         """For following a belief where the actions are not wanted."""
@@ -50,35 +73,24 @@ class Actor:
 
 
 class StagedActor(Actor):
-    """Compiles the updater and a costly planner apart, so that neither is compiled twice."""
+    """Compiles a costly planner apart from the updater, so that all the agents share it."""
 
     def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-        self._start, self._observe = bind(Policy.start, policy), bind(Policy.observe, policy)
-        self._suppose = bind(Policy.suppose, policy)
-        self._choose = bind(choose, (policy.task, policy.planner))
-        self._blank = policy.updater and policy.updater.blank()
+        super().__init__(policy)
+        self._take_in, self._suppose = bind(Policy.take_in, policy), bind(Policy.suppose, policy)
+        self._choose, self._act = bind(choose, (policy.task, policy.planner)), self._act_in_stages
 
     def start(self, key: PRNGKeyArray, observation: Observation, hidden: State) -> Mind:
-        if self._blank is None:
-            return self._start(key, observation, hidden)
-        mind = Mind(key, self._blank, make_report(), self._policy.planner.start())
-        return self._observe(mind, zero_action(self._policy.task.action_space), observation, hidden)
+        mind = self._opening(key, observation, hidden)
+        return self._take_in(mind, np.True_, self._no_action, observation, hidden)
 
-    def observe(self, mind: Mind, action: Array, observation: Observation, hidden: State) -> Mind:
-        return self._observe(mind, action, observation, hidden)
+    def observe(self, mind: Mind, action: Any, observation: Observation, hidden: State) -> Mind:
+        return self._take_in(mind, np.False_, action, observation, hidden)
 
-    def first_act(
-        self, key: PRNGKeyArray, observation: Observation, hidden: State
+    def _act_in_stages(
+        self, mind: Mind, is_first: Any, action: Any, observation: Observation, hidden: State
     ) -> tuple[Mind, Array]:
-        return self._decide(self.start(key, observation, hidden), observation)
-
-    def next_act(
-        self, mind: Mind, action: Array, observation: Observation, hidden: State
-    ) -> tuple[Mind, Array]:
-        return self._decide(self.observe(mind, action, observation, hidden), observation)
-
-    def _decide(self, mind: Mind, observation: Observation) -> tuple[Mind, Array]:
+        mind = self._take_in(mind, is_first, action, observation, hidden)
         mind, key, hypotheses = self._suppose(mind)
         plan, action = self._choose(key, mind.plan, hypotheses, observation)
         return mind._replace(plan=plan), action

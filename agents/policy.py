@@ -1,10 +1,11 @@
 """An agent as pure functions, for `jit`, `vmap` and `scan`."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
 
 from ..envs.spaces import cast_to_space, zero_action
 from ..envs.task import Observation, Task
@@ -13,6 +14,7 @@ from ..world_models.inference import Particles, Report, Updater
 from ..world_models.inference.particles import equally_weighted
 from ..world_models.inference.updater import Belief, make_report
 from ..world_models.model import State
+from ..world_models.trees import strongly_typed
 from .planner import Planner
 from .updaters import Oracle
 
@@ -76,17 +78,32 @@ class Policy(Struct):
             hypotheses = self.updater.hypotheses(sample_key, mind.belief, count)
         return mind._replace(key=key), plan_key, hypotheses
 
-    def first_act(
-        self, key: PRNGKeyArray, observation: Observation, hidden: State = None
-    ) -> tuple[Mind, Array]:
-        """`start`, then `decide`."""
-        return self.decide(self.start(key, observation, hidden), observation)
+    def opening(self, key: PRNGKeyArray, observation: Observation, hidden: State) -> Mind:
+        """What `take_in` needs before an episode's first observation.
 
-    def next_act(
-        self, mind: Mind, action: Array, observation: Observation, hidden: State = None
-    ) -> tuple[Mind, Array]:
-        """`observe`, then `decide`."""
-        return self.decide(self.observe(mind, action, observation, hidden), observation)
+        The two stand in for `start` and `observe` so that as little as can be is compiled twice.
+        """
+        if (blank := self._blank()) is None:
+            return strongly_typed(self.start(key, observation, hidden))
+        return Mind(key, *strongly_typed((blank, make_report(), self.planner.start())))
+
+    def take_in(
+        self,
+        mind: Mind,
+        is_first: Bool[ArrayLike, ""],
+        action: Array,
+        observation: Observation,
+        hidden: State,
+    ) -> Mind:
+        """`observe`; or if `is_first`, what `start` would have given in place of `opening`."""
+        action = jnp.where(is_first, jnp.zeros_like(action), action)
+        observe = partial(self.observe, mind, action, observation, hidden)
+        if self._blank() is None:
+            return strongly_typed(jax.lax.cond(is_first, lambda: mind, observe))
+        return strongly_typed(observe())
+
+    def _blank(self) -> Belief | None:
+        return None if self.updater is None else self.updater.blank()
 
     def _evidence(self, observation: Observation, action: Any, hidden: State) -> Evidence:
         evidence = self.task.evidence(observation, jnp.asarray(action))
@@ -99,4 +116,4 @@ def choose(
     """The second half of `Policy.decide`, which is the same for every updater."""
     task, planner = chooser
     plan, action = planner.plan(key, plan, hypotheses, observation)
-    return plan, cast_to_space(task.action_space, action)
+    return strongly_typed(plan), cast_to_space(task.action_space, action)

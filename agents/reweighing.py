@@ -6,21 +6,19 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.nn import logsumexp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from ..world_models import Evidence, WorldModel, static
-from ..world_models.inference import Particles, Report, Updater
+from ..world_models.inference import History, Particles, Report, Updater
 from ..world_models.inference.particles import IMPOSSIBLE, floor_impossible, normalise
 from ..world_models.inference.updater import make_report
-from ..world_models.trees import repeat, take
 from .network import BeliefNetwork, Memory, mixed_draws, mixed_log_density
 
 
 class Reweighed(NamedTuple):
     particles: Particles
     memory: Memory
-    history: Evidence
-    steps: Int[Array, ""]
+    history: History
     log_evidence: Array
     """Of all the readings so far."""
 
@@ -40,17 +38,16 @@ class Reweighing(Updater):
     """Readings past this many take the place of the oldest."""
 
     def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Reweighed, Report]:
-        history, memory = repeat(evidence, self.max_steps), self.network.blank_memory()
-        blank = Reweighed(None, memory, history, jnp.zeros((), jnp.int32), jnp.zeros(()))  # type: ignore[arg-type]
+        history, memory = History.blank(evidence, self.max_steps), self.network.blank_memory()
+        blank = Reweighed(None, memory, history, jnp.zeros(()))  # type: ignore[arg-type]
         return self.update(key, blank, evidence)
 
     def update(
         self, key: PRNGKeyArray, belief: Reweighed, evidence: Evidence
     ) -> tuple[Reweighed, Report]:
         source_key, prior_key, network_key = jax.random.split(key, 3)
-        memory, steps = self.network.advance(belief.memory, evidence), belief.steps + 1
-        slot = belief.steps % self.max_steps
-        history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
+        memory = self.network.advance(belief.memory, evidence)
+        history = belief.history.after(evidence)
 
         model, given = self.model, evidence.given
         states = mixed_draws(
@@ -62,19 +59,15 @@ class Reweighing(Updater):
         log_learnt = jax.vmap(self.network.log_density, (None, 0))(memory, states)
         fresh = log_prior - mixed_log_density(log_prior, log_learnt) - math.log(self.count)
 
-        def weigh(step: Array, log_weights: Array) -> Array:
+        def weigh(log_weights: Array, past: Evidence) -> Array:
             changed = jnp.log(self.change_rate) + logsumexp(log_weights) + fresh
             log_weights = jnp.logaddexp(jnp.log1p(-self.change_rate) + log_weights, changed)
-            return log_weights + model.log_likelihoods(states, take(history, step % self.max_steps))
+            return log_weights + model.log_likelihoods(states, past)
 
-        log_weights = jax.lax.fori_loop(jnp.maximum(steps - self.max_steps, 0), steps, weigh, fresh)
-        log_weights, log_evidence = normalise(floor_impossible(log_weights))
-        report = make_report(
-            log_evidence - belief.log_evidence, log_evidence < IMPOSSIBLE / 2, self.count * steps
-        )
-        return Reweighed(
-            Particles(states, log_weights), memory, history, steps, log_evidence
-        ), report
+        log_weights, log_evidence = normalise(floor_impossible(history.fold(weigh, fresh)))
+        unexplained, evaluations = log_evidence < IMPOSSIBLE / 2, self.count * history.seen
+        report = make_report(log_evidence - belief.log_evidence, unexplained, evaluations)
+        return Reweighed(Particles(states, log_weights), memory, history, log_evidence), report
 
     def particles(self, belief: Reweighed) -> Particles:
         return belief.particles

@@ -17,7 +17,7 @@ from ..envs.vector import VectorWorldEnv
 from ..world_models.model import State
 from ..world_models.noise import make_key
 from ..world_models.trees import bind
-from .actor import Minded
+from .actor import Minded, act
 from .policy import AGENT_STREAM, Mind, Policy
 from .updaters import Amortized, Oracle
 
@@ -30,23 +30,21 @@ def _act_in_slot(
     observation: Observation,
     hidden: State,
 ) -> tuple[Mind, Array]:
-    mind = jax.lax.cond(
-        is_fresh,
-        lambda: policy.start(mind.key, observation, hidden),
-        lambda: policy.observe(mind, action, observation, hidden),
+    opened = jax.lax.cond(
+        is_fresh, partial(policy.opening, mind.key, observation, hidden), lambda: mind
     )
-    return policy.decide(mind, observation)
+    return act(policy, opened, is_fresh, action, observation, hidden)
 
 
 def _act_in_all(policy: Policy, *slots: Any) -> tuple[Mind, Array]:
     """Inference goes slot by slot, since in a batch every slot would pay for one's search."""
     is_even = isinstance(policy.updater, Amortized | Oracle | None) and not policy.planner.is_costly
-    act = partial(_act_in_slot, policy)
-    return jax.vmap(act)(*slots) if is_even else jax.lax.map(lambda slot: act(*slot), slots)
+    one = partial(_act_in_slot, policy)
+    return jax.vmap(one)(*slots) if is_even else jax.lax.map(lambda slot: one(*slot), slots)
 
 
 def _blank_minds(policy: Policy, keys: PRNGKeyArray, *seen: Any) -> Mind:
-    shapes = jax.eval_shape(jax.vmap(policy.start), keys, *seen)
+    shapes = jax.eval_shape(jax.vmap(policy.opening), keys, *seen)
     return jax.tree.map(jnp.zeros_like, shapes)._replace(key=keys)
 
 

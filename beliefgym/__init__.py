@@ -3,6 +3,7 @@
 Importing this package registers the worlds with Gymnasium. It imports no JAX.
 """
 
+from . import forks  # noqa: F401  (it must be watching before any fork)
 from .builtin import BUILTIN_WORLDS
 from .errors import InputError
 from .registry import World, find_world, register, register_installed, worlds

@@ -2,157 +2,192 @@
 
 Each case runs in a fresh process twice: with an empty compilation cache, and then with a warm one.
 
-python benchmarks/interfaces.py [WORLD...] [--only Gymnasium vector pure command]
+python benchmarks/interfaces.py [WORLD...] [--only REGEX] [--data DIR] [--out times.csv]
 """
 
-import multiprocessing
+import csv
+import gzip
+import json
 import os
-import resource
+import re
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stdout
-from functools import partial
-from io import StringIO
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import gymnasium as gym
-import jax
 import numpy as np
 import tyro
+from flax import nnx
 
 import beliefgym
-from beliefgym.agents import make_agent, make_policy
-from beliefgym.cli.main import main as command_line
+from beliefgym.agents.ppo import PolicyNetwork
+from beliefgym.agents.weights import save_weights
 from beliefgym.envs import make_task
 from beliefgym.training.outputs import describe_hardware
-from beliefgym.training.rollout import play_episode
-from beliefgym.world_models import make_key
 
-STEPS = 100
-LARGE = {
-    "localize": {"budget": 40_000},
-    "slam-room": {"rooms": 13},
-    "food-truck": {"size": 40, "spots": 4},
-    "food-truck-observer": {"size": 40, "spots": 4},
-    "tower": {"budget": 1600},
-    "jenga": {"layers": 24, "budget": 20_000},
-    "drone": {"budget": 820},
-    "tabletop": {"budget": 3840},
-    "tufa": {"budget": 80},
+SECONDS = 2.0
+"""For which a rate is measured."""
+TENFOLD_BUDGETS = {
+    "localize": 40_000,
+    "food-truck": 2560,
+    "food-truck-observer": 2560,
+    "slam-room": 640,
+    "tower": 1600,
+    "jenga": 20_480,
+    "drone": 640,
+    "tabletop": 3840,
+    "fetch": 16,
+    "tufa": 80,
 }
-"""For `bayes`: at least ten times the usual particles or area."""
-
-Run = Callable[[], object]
+"""Of `bayes`. That of `fetch` is the most that it takes; food trucks are usually exact."""
+LARGE_WORLDS = {
+    "slam-room": {"rooms": 13},
+    "food-truck": {"size": 38},
+    "food-truck-observer": {"size": 38},
+    "localize": {"beams": 160},
+    "jenga": {"layers": 24},
+}
+"""Ten times the area or the beams, or the tallest tower."""
 
 
 class Case(NamedTuple):
     name: str
-    make: Callable[[], Run]
-    steps: int
-    """In one run, or 0 if it is to run only once."""
+    workload: str
+    arguments: tuple[Any, ...]
+    options: dict[str, Any] = {}  # noqa: RUF012
 
 
-def single(world: str, name: str | None, budget: int | None = None, **options: int) -> Run:
-    env = gym.make(beliefgym.find_world(world).gym_id, **options)
-    agent = name and make_agent(name, env, budget=budget)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(STEPS)]
-
-    def run() -> None:
-        has_ended = True
-        for seed, action in enumerate(actions):
-            if has_ended:
-                observation, _ = env.reset(seed=seed)
-                if agent:
-                    agent.reset(seed)
-            observation, _, terminated, truncated, _ = env.step(
-                agent.act(observation) if agent else action
-            )
-            has_ended = terminated or truncated
-
-    return run
+def agent_cases(world: beliefgym.World, folder: Path) -> Iterator[Case]:
+    name = world.name
+    for agent in (None, *world.agents):
+        making = {"weights": str(untrained_ppo(world, folder))} if agent == "ppo" else {}
+        who, count = agent or "no agent", 4 if agent else 100
+        yield Case(f"Gymnasium, {who}", "single", (name, agent, making))
+        for interface, workload in (("vector", "vector"), ("pure JAX", "pure")):
+            for envs in (count, 10 * count) if agent in (None, "bayes", "amortized") else (count,):
+                arguments = name, agent, making, envs
+                yield Case(f"{interface}, {who}, {envs} envs", workload, arguments)
+    if budget := TENFOLD_BUDGETS.get(name):
+        arguments = name, "bayes", {"budget": budget}
+        yield Case(f"Gymnasium, bayes, budget {budget}", "single", arguments)
+    for option, size in LARGE_WORLDS.get(name, {}).items():
+        for agent in (None, "bayes"):
+            what = f"Gymnasium, {agent or 'no agent'}, {option} {size}"
+            yield Case(what, "single", (name, agent, {}), {option: size})
 
 
-def vector(world: str, name: str | None, count: int) -> Run:
-    envs = gym.make_vec(beliefgym.find_world(world).gym_id, count)
-    team = name and make_agent(name, envs, seed=0)
-    envs.action_space.seed(0)
-    actions = [envs.action_space.sample() for _ in range(STEPS)]
-
-    def run() -> None:
-        observations, _ = envs.reset(seed=0)
-        for batch in actions:
-            observations = envs.step(team.act(observations) if team else batch)[0]
-
-    return run
+def untrained_ppo(world: beliefgym.World, folder: Path) -> Path:
+    """A policy takes the same time whatever it has learnt."""
+    task, path = make_task(world.name), folder / f"{world.name}.safetensors"
+    network = PolicyNetwork(task, nnx.Rngs(0))
+    save_weights(path, network, world.gym_id, task.settings, {"agent": "ppo"})
+    return path
 
 
-def pure(world: str, name: str, count: int) -> Run:
-    task = make_task(world)
-    policy = make_policy(name, world, task)
-    play = jax.vmap(partial(play_episode, steps=STEPS), (None, None, 0, 0))
-    # Unless the observations are used, XLA skips the sensors that a random agent ignores.
-    observe = jax.jit(lambda *all_: jax.tree.map(np.sum, play(*all_).observations))
-    seeds = np.arange(count)
-    return lambda: jax.block_until_ready(observe(task, policy, make_key(seeds), make_key(seeds, 1)))
+def command_cases(world: beliefgym.World, folder: Path, data: Path | None) -> Iterator[Case]:
+    def case(what: str, *words: object) -> Case:
+        return Case(f"command, {what}", "command", tuple(map(str, words)))
+
+    name = world.name
+    yield Case("command, play, first frame", "first_frame", (name,))
+    watch = "--agent", "bayes", "--steps", 1, "--record", "first.png"
+    yield case("play, first step of bayes", "play", name, *watch)
+    yield case("bench --quick", "bench", name, "--quick")
+    for episodes in (100, 1000):
+        how_many = "--episodes", episodes, "--steps", 3
+        yield case(f"simulate, {episodes} episodes", "simulate", name, *how_many)
+    if "tower" in world.infer:
+        for blocks in (10, 100):
+            yield case(f"infer tower, {blocks} blocks", "infer", "tower", walls(blocks, folder))
+    if data and "slam" in world.infer:
+        for laps in (1, 10):
+            log = intel_log(data, laps, folder)
+            yield case(f"infer slam, {910 * laps} scans", "infer", "slam", log)
+    if data and "localize" in world.infer:
+        once = "infer", "slam", intel_log(data, 1, folder), "--out", folder / "mapped"
+        subprocess.run([sys.executable, "-m", "beliefgym", *once], check=True, capture_output=True)
+        for laps in (1, 10):
+            given = intel_log(data, laps, folder), "--map", folder / "mapped" / "map.yaml"
+            yield case(f"infer localize, {910 * laps} scans", "infer", "localize", *given)
 
 
-def command(*words: str) -> Run:
-    def run() -> None:
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
-            command_line([word.format(folder) for word in words])
-
-    return run
-
-
-def cases(world: beliefgym.World) -> Iterator[Case]:
-    name, agents = world.name, [agent for agent in world.agents if agent != "ppo"]
-    for agent in (None, *agents):
-        yield Case(f"Gymnasium, {agent or 'no agent'}", partial(single, name, agent), STEPS)
-    if large := LARGE.get(name):
-        yield Case(f"Gymnasium, bayes, {large}", partial(single, name, "bayes", **large), STEPS)
-    for interface, make, nobody in (("vector", vector, None), ("pure JAX", pure, "random")):
-        for agent, count in ((nobody, 100), (nobody, 1024), ("amortized", 32), ("bayes", 4)):
-            what = f"{interface}, {agent or 'no agent'}, {count} envs"
-            yield Case(what, partial(make, name, agent, count), STEPS * count)
-    for words in (
-        ("bench", name, "--quick", "--out", "{}"),
-        ("play", name, "--agent", "bayes", "--steps", "1", "--record", "{}/first.png"),
-    ):
-        yield Case(f"command, {' '.join(words[:-2])}", partial(command, *words), 0)
+def walls(blocks: int, folder: Path) -> Path:
+    """Eight scenes of a wall that is five bricks high, laid a little carelessly."""
+    rng, path = np.random.default_rng(0), folder / f"walls-{blocks}.jsonl"
+    place, course = np.divmod(np.arange(blocks), 5)
+    scenes = []
+    for number in range(8):
+        x = 0.26 * place + 0.06 * (course % 2) + rng.uniform(-0.02, 0.02, blocks)
+        scene = {
+            "id": number,
+            "half_sizes": [[0.1, 0.05, 0.03]] * blocks,
+            "positions": np.stack([x, 0 * x, 0.03 + 0.06 * course], 1).tolist(),
+            "quaternions": [[1, 0, 0, 0]] * blocks,
+            "masses": [1] * blocks,
+            "friction": 0.8,
+        }
+        scenes.append(json.dumps(scene))
+    path.write_text("\n".join(scenes))
+    return path
 
 
-def measure(case: Case) -> tuple[float, float, float]:
-    """The first run's seconds, set-up included; the steps a second after that; and gigabytes."""
-    started = time.perf_counter()
-    run = case.make()
-    run()
-    first, runs = time.perf_counter(), 0
-    while case.steps and time.perf_counter() < first + 1:
-        run()
-        runs += 1
-    rate = runs * case.steps / (time.perf_counter() - first)
-    return first - started, rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def intel_log(data: Path, laps: int, folder: Path) -> Path:
+    """The robot's drive through the Intel lab, forwards and backwards by turns."""
+    packed = (data / "slam-intel-lab" / "intel-keyframes-odometry.clf.gz").read_bytes()
+    scans = [line.split()[:-3] for line in gzip.decompress(packed).decode().splitlines()]
+    driven = (scan for lap in range(laps) for scan in scans[:: (-1) ** lap])
+    path = folder / f"intel-{laps}.log"
+    path.write_text("".join(f"{' '.join(s)} {t} host {t}\n" for t, s in enumerate(driven, 1)))
+    return path
 
 
-def in_a_fresh_process(case: Case) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, case).result()
+def in_a_fresh_process(case: Case, cache: str, seconds: float) -> tuple[float, float | None, float]:
+    """The seconds from its start until it is under way, its steps a second, and its gigabytes."""
+    variables = os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": cache,
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "SDL_VIDEODRIVER": "dummy",
+    }
+    script = Path(__file__).resolve().with_name("workloads.py")
+    command = [sys.executable, script, json.dumps([*case[1:], seconds])]
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.time()
+        printed = subprocess.check_output(command, env=variables, cwd=folder)
+    ready, rate, gigabytes = json.loads(printed)
+    return ready - started, rate, gigabytes
+
+
+def time_case(case: Case) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, _, cold_peak = in_a_fresh_process(case, cache, 0)
+        warm, rate, warm_peak = in_a_fresh_process(case, cache, SECONDS)
+    figures = {"rate": rate, "cold": cold, "warm": warm, "gigabytes": max(cold_peak, warm_peak)}
+    return {name: value and float(f"{value:.3g}") for name, value in figures.items()}
 
 
 def main(
-    worlds: Annotated[tuple[str, ...], tyro.conf.Positional] = (), only: tuple[str, ...] = ("",)
+    worlds: Annotated[tuple[str, ...], tyro.conf.Positional] = (),
+    only: str = "",
+    data: Path | None = None,
+    out: Path = Path(os.devnull),
 ) -> None:
-    os.environ |= {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "SDL_VIDEODRIVER": "dummy"}
-    print(describe_hardware(), f"\n{'':58}{'steps/s':>12}{'cold s':>8}{'warm s':>8}{'GB':>6}")
-    for world in map(beliefgym.find_world, worlds) if worlds else beliefgym.worlds():
-        print(world.name)
-        for case in (case for case in cases(world) if case.name.startswith(only)):
-            with tempfile.TemporaryDirectory() as os.environ["JAX_COMPILATION_CACHE_DIR"]:
-                (cold, _, memory), (warm, rate, _) = (in_a_fresh_process(case) for _ in range(2))
-            print(f"  {case.name:56}{rate:12,.0f}{cold:8.1f}{warm:8.1f}{memory:6.2f}", flush=True)
+    """`only` is a regular expression for the cases' names. Rows are added to the table `out`."""
+    print(describe_hardware(), f"\n{'':44}{'steps/s':>10}{'cold s':>8}{'warm s':>8}{'GB':>6}")
+    with tempfile.TemporaryDirectory() as name, out.open("a", buffering=1, newline="") as file:
+        folder, table = Path(name), csv.writer(file)
+        for world in map(beliefgym.find_world, worlds) if worlds else beliefgym.worlds():
+            print(world.name)
+            cases = *agent_cases(world, folder), *command_cases(world, folder, data)
+            for case in (case for case in cases if re.search(only, case.name)):
+                rate, cold, warm, gigabytes = time_case(case).values()
+                table.writerow([world.name, case.name, rate, cold, warm, gigabytes])
+                steps = f"{rate:,.{int(rate < 100)}f}" if rate else ""
+                print(
+                    f"  {case.name:42}{steps:>10}{cold:8.1f}{warm:8.1f}{gigabytes:6.2f}", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def games(sight: str) -> None:
 def frames() -> None:
     env = gym.make(WORLD).unwrapped
     viewer = JengaViewer(env.painter, env.nominal_task)
-    scene = Session(env, make_agent("bayes", env), viewer).reset(0)
+    scene = Session(env, viewer, "bayes").reset(0)
     drag = pygame.Event(pygame.MOUSEMOTION, pos=(480, 400), rel=(4, 0), buttons=(1, 0, 0))
     _, spent = timed(
         lambda: [(viewer.handle(drag, scene), viewer.draw(scene, True)) for _ in range(100)]

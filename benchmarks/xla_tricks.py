@@ -3,18 +3,22 @@
 python benchmarks/xla_tricks.py
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
 from timing import seconds_each
 
-from beliefgym.envs import make_task
-from beliefgym.envs.stepping import LightStepper, Stepper
-from beliefgym.world_models.noise import make_key, uniforms
+from beliefgym.envs import Episode, advance, begin, make_task
+from beliefgym.envs.stepping import Packed, Stepper
+from beliefgym.world_models.noise import key_words, make_key, uniforms
 from beliefgym.world_models.planar.geometry import Pose
 from beliefgym.world_models.planar.wheels import Wheels
+from beliefgym.world_models.trees import bind
+from beliefgym.world_models.xla import quick_jit
 
 STEPS = 200
 
@@ -28,14 +32,43 @@ def motion_steps(draw: Callable[..., jax.Array], particles: int) -> Callable[[],
     return lambda: jax.block_until_ready(run(keys))
 
 
-def env_steps(stepper: Stepper) -> Callable[[], None]:
+def env_steps(advance_by: Callable[[Any, np.ndarray], Any], first: Any) -> Callable[[], None]:
     def run() -> None:
-        carried, _ = stepper.begin(make_key(0))
+        carried = first
         for _ in range(STEPS):
-            carried, timestep = stepper.advance(carried, np.zeros(3, np.float32))
-            jax.tree.map(np.asarray, timestep)
+            carried = advance_by(carried, np.zeros(3, np.float32))
 
     return run
+
+
+def stepping(world: str) -> dict[str, Callable[[], object]]:
+    task = make_task(world)
+    stepper, plain_advance = Stepper(task), bind(advance, task)
+
+    def packed_step(packed: Packed, action: np.ndarray) -> Packed:
+        packed = stepper.advance(packed, action)
+        jax.tree.map(np.asarray, packed.timestep)
+        return packed
+
+    def plain_step(episode: Episode, action: np.ndarray) -> Episode:
+        episode, timestep = plain_advance(episode, action)
+        jax.tree.map(np.asarray, timestep)
+        return episode
+
+    first = stepper.begin(key_words(0))
+    return {"packed": env_steps(packed_step, first), "plain": env_steps(plain_step, first.episode)}
+
+
+def compiling(world: str) -> None:
+    task, key = jax.device_put(make_task(world)), make_key(0)
+    for jit in (quick_jit, jax.jit):
+        lowered, started = jit(begin).lower(task, key), time.perf_counter()
+        compiled = lowered.compile()
+        seconds = time.perf_counter() - started
+        each = seconds_each({"reset": lambda: jax.block_until_ready(compiled(task, key))}, 200)  # noqa: B023
+        print(
+            f"{world}'s reset by {jit.__name__}: {seconds:.1f} s, then {1e6 * each['reset']:.0f} µs"
+        )
 
 
 def report(what: str, contenders: dict[str, Callable[[], object]]) -> None:
@@ -55,8 +88,6 @@ if __name__ == "__main__":
             f"moving {particles} particles",
             {draw.__name__: motion_steps(draw, particles) for draw in (uniforms, plain)},
         )
-    task = make_task("localize")
-    report(
-        "one env step",
-        {"in one kernel": env_steps(LightStepper(task)), "plain": env_steps(Stepper(task))},
-    )
+    for world in ("localize", "slam-room"):
+        report(f"one step of {world}", stepping(world))
+    compiling("fetch")

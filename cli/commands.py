@@ -179,10 +179,10 @@ class Play:
     def run(self, options: dict[str, Any]) -> None:
         with progress_bar():
             start_jax()
-            from ..demos.play import PlayPlan, play
+            from ..demos.play import Game, PlayPlan
 
-        scene = play(PlayPlan(**vars(self), options=options))
-        if scene is not None:
+            game = Game(PlayPlan(**vars(self), options=options))
+        if (scene := game.run()) is not None:
             console().print(f"Return {scene.total_reward:.2f} after {scene.step} steps.")
             if self.record:
                 console().print(f"Wrote {self.record}")

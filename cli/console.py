@@ -1,5 +1,6 @@
 """What the commands print, and the settings that only the command makes."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ def start_jax() -> None:
     """Make the global settings that suit a command, and that a library must leave to its user."""
     # Our matrices are small, and on a busy machine OpenBLAS's threads take ten times as long.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing and tracing make millions of objects that last, and each collection visits them all.
+    gc.set_threshold(100_000)
     import jax
 
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]

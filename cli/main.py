@@ -1,6 +1,8 @@
 """The entry point. It imports a command's parser, and later JAX, only once they are needed."""
 
+import os
 import sys
+import threading
 from collections.abc import Sequence
 
 from beliefgym import InputError, __version__
@@ -19,14 +21,26 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    status = 0
     try:
         _run(list(sys.argv[1:] if arguments is None else arguments))
     except (InputError, OSError) as error:
         print(f"beliefgym: {error}", file=sys.stderr)
-        sys.exit(2)
+        status = 2
     except KeyboardInterrupt as advice:
         print(f"beliefgym: interrupted{advice}", file=sys.stderr)
-        sys.exit(130)
+        status = 130
+    if arguments is None:
+        _abandon_threads(status)
+    if status:
+        sys.exit(status)
+
+
+def _abandon_threads(status: int) -> None:
+    """A compilation cannot be stopped, and Python would wait for it, for up to a minute."""
+    if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        sys.stdout.flush()
+        os._exit(status)
 
 
 def _run(arguments: list[str]) -> None:

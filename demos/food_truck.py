@@ -87,6 +87,10 @@ class FoodTruckViewer(Viewer):
             jax.device_get(guesses),
         )
 
+    def glimpse(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
+        trucks = scene.state.trucks if shows_truth else scene.observation["in_view"]
+        return on_panel(self.painter.draw_with(scene.state, trucks, scene.state.cell[None]))
+
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         state, notes, kinds = scene.state, scene.notes, self.grounds.kinds
         shows_truth |= scene.has_ended

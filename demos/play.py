@@ -4,16 +4,12 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import jax
 
 from beliefgym.errors import require_choice, require_integer, require_seed
 from beliefgym.registry import find_world
 
-from ..agents import make_agent
 from ..envs.canvas import BACKDROP, FAINT, GOOD, INK, pygame, write
 from ..envs.single import WorldEnv
 from ..envs.window import Window, has_display
@@ -22,6 +18,8 @@ from .session import Session
 from .viewer import Scene, Viewer
 
 _BAR = 40
+_PATIENCE = 1.0
+"""The seconds after which a step that is under way says so."""
 _COMMON_KEYS = {"T": "truth on or off", "R": "new episode", "P": "pause", "Esc": "quit"}
 
 
@@ -40,84 +38,89 @@ class PlayPlan:
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
-def play(plan: PlayPlan) -> Scene | None:
-    """Play until the window is closed or the plan is done. Returns the last scene shown."""
-    require_seed(plan.seed)
-    if plan.steps is not None:
-        require_integer("steps", plan.steps, 1, 10**9)
-    require_choice("agent", plan.agent or "bayes", find_world(plan.world).agents)
-    game = _Game(plan)
-    try:
-        if plan.agent and plan.record and not has_display():
-            game.run_unseen()
-        else:
-            game.run_in(Window(plan.world, game.viewer.window_size, frames_a_second=60))
-    finally:
-        if game.recording:
-            game.recording.save()
-    return game.scene
-
-
-class _Game:
+class Game:
     def __init__(self, plan: PlayPlan) -> None:
+        require_seed(plan.seed)
+        if plan.steps is not None:
+            require_integer("steps", plan.steps, 1, 10**9)
+        require_choice("agent", plan.agent or "bayes", find_world(plan.world).agents)
         self.plan = plan
         viewer_class = find_world(plan.world).load("viewer")
         options = ({} if plan.agent else viewer_class.options_for_people) | dict(plan.options)
-        env = self.env = WorldEnv(plan.world, plan.shift, **options)
+        env = WorldEnv(plan.world, plan.shift, **options)
         self.viewer: Viewer = viewer_class(env.painter, env.nominal_task)
+        making = {"weights": plan.weights, "network": plan.network}
+        self.session = Session(env, self.viewer, plan.agent or "bayes", **making)
         self.recording = Recording(plan.record, self.viewer.steps_a_second) if plan.record else None
         self.scene: Scene | None = None
         self.picture = pygame.Surface(self.viewer.window_size)
         self.picture.fill(BACKDROP)
-        write(self.picture, "Building the world…", 22, FAINT, center=self.picture.get_rect().center)
+        self.awaited, self.awaited_since = "Building the world", time.monotonic()
         self.seed, self.steps_taken = plan.seed, 0
         self.shows_truth = bool(plan.agent) or not self.viewer.hides_truth_from_players
         self.is_paused, self.view_corner = False, (0, 0)
         self.held: set[int] = set()
         self.pressed: set[int] = set()
 
-    @cached_property
-    def session(self) -> Session:
-        plan, env = self.plan, self.env
-        agent = make_agent(plan.agent or "bayes", env, plan.seed, None, plan.weights, plan.network)
-        return Session(env, agent, self.viewer)
+    def run(self) -> Scene | None:
+        """Play until the window is closed or the plan is done. Returns the last scene shown."""
+        try:
+            if self.plan.agent and self.recording and not has_display():
+                self._run_unseen()
+            else:
+                self._run_in(Window(self.plan.world, self.viewer.window_size, frames_a_second=60))
+        finally:
+            if self.recording:
+                self.recording.save()
+        return self.scene
 
     def _begin(self) -> Scene:
         """The world is shown at once, since an agent takes some seconds more to compile."""
-        observation, _ = self.env.reset(seed=self.seed)
-        scene = Scene(jax.device_get(self.env.episode.state), observation, None, None, 0, 0, False)
-        self._frame(self.viewer.glimpse(scene, self.shows_truth), scene, "Preparing the agent…")
-        return self.session.reset(self.seed)
+        first = self.session.begin(self.seed)
+        self._frame(self.viewer.glimpse(first, self.shows_truth), first, "")
+        self.awaited = "Preparing the agent"
+        return self.session.join(first, self.seed)
 
-    def run_unseen(self) -> None:
+    def _run_unseen(self) -> None:
         scene = self._show(self.session.reset(self.seed))
         while not self._is_done():
             scene = (
                 self._next_frame() if self._is_animating() else self._show(self.session.step(scene))
             )
 
-    def run_in(self, window: Window) -> None:
+    def _run_in(self, window: Window) -> None:
         """The world is stepped on another thread, so that the window never freezes."""
-        with ThreadPoolExecutor(1) as worker:
-            try:
-                pending: Future[Scene] | None = worker.submit(self._begin)
-                due = 0.0
-                while not self._is_done() and self._handle(window.events()):
-                    if pending and pending.done():
-                        self._show(pending.result())
-                        pending = None
-                    elif self._is_animating():
-                        if time.monotonic() >= due and not self.is_paused:
-                            due = time.monotonic() + 0.9 / self.viewer.steps_a_second
-                            self._next_frame()
-                    elif not pending and time.monotonic() >= due:
-                        pending = self._next(worker)
-                        # Counted from when the step was due, so that steps keep to real time.
-                        due = max(due, time.monotonic() - 0.03)
-                        due += bool(pending) / self.viewer.steps_a_second
-                    window.show(self.picture)
-            finally:
-                window.close()
+        worker = ThreadPoolExecutor(1)
+        try:
+            pending: Future[Scene] | None = worker.submit(self._begin)
+            due = 0.0
+            while not self._is_done() and self._handle(window.events()):
+                if pending and pending.done():
+                    self._show(pending.result())
+                    pending = None
+                elif self._is_animating():
+                    if time.monotonic() >= due and not self.is_paused:
+                        due = time.monotonic() + 0.9 / self.viewer.steps_a_second
+                        self._next_frame()
+                elif not pending and time.monotonic() >= due:
+                    pending = self._next(worker)
+                    self.awaited, self.awaited_since = "Working", time.monotonic()
+                    # Counted from when the step was due, so that steps keep to real time.
+                    due = max(due, time.monotonic() - 0.03)
+                    due += bool(pending) / self.viewer.steps_a_second
+                window.show(self._with_progress() if pending else self.picture)
+        finally:
+            window.close()
+            worker.shutdown(wait=False)
+
+    def _with_progress(self) -> pygame.Surface:
+        """A first step of each kind has to compile, which can take many seconds."""
+        waited = time.monotonic() - self.awaited_since
+        if self.scene is not None and waited < _PATIENCE:
+            return self.picture
+        picture, notice = self.picture.copy(), f"{self.awaited}… {waited:.0f} s".center(50)
+        write(picture, notice, 18, GOOD, BACKDROP, center=(picture.width // 2, _BAR // 2))
+        return picture
 
     def _handle(self, events: list[pygame.Event]) -> bool:
         """Returns whether to go on."""

@@ -84,10 +84,13 @@ class TabletopViewer(Viewer):
         things = [(thing.points, contacts[thing.name].support) for thing in memory.things]
         return _Notes(memory, things, explained.astype(np.uint8))
 
+    def glimpse(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
+        return pygame.transform.scale(depth_picture(scene.state.depths), [self.painter.size[1]] * 2)
+
     def draw(self, scene: Scene, shows_truth: bool) -> pygame.Surface:
         state, notes, size = scene.state, scene.notes, self.painter.size
         is_shown = shows_truth or scene.has_ended
-        depths = pygame.transform.scale(depth_picture(state.depths), [size[1]] * 2)
+        depths = self.glimpse(scene, shows_truth)
         first = ("The table", self.painter.draw(state)) if is_shown else ("The depth image", depths)
         title = "The things seen so far, and where the mug may be"
         surface, left, right = side_by_side(

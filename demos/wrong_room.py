@@ -11,11 +11,11 @@ moves there and trusts the lidar again. On some seeds one scan settles it at onc
 import sys
 from pathlib import Path
 
-from .play import PlayPlan, play
+from .play import Game, PlayPlan
 
 SEED = 2
 
 if __name__ == "__main__":
     seed = int(sys.argv[1]) if sys.argv[1:] else SEED
     record = Path(sys.argv[2]) if sys.argv[2:] else None
-    play(PlayPlan("localize", "bayes", "wrong-room", seed, record=record))
+    Game(PlayPlan("localize", "bayes", "wrong-room", seed, record=record)).run()

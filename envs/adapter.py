@@ -1,16 +1,17 @@
 """What the single and the vector Gymnasium adapters have in common."""
 
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 from gymnasium.error import ResetNeeded
 from jaxtyping import UInt8
 
 from beliefgym.errors import InputError, require_choice
 from beliefgym.registry import find_world
 
-from .episode import Episode
 from .shifts import apply_shift, parse_shift
 from .task import make_task
 
@@ -52,18 +53,13 @@ class Adapter(CachesLeftOut):
             raise ResetNeeded("Call reset() before using the environment.")
         return self._running
 
-    @property
-    def episode(self) -> Episode:
-        return self.running
-
-    @property
-    def hidden_state(self) -> Any:
-        """The model's true state, for oracles and for scoring."""
-        return self.task.hidden(self.episode.state)
-
     @cached_property
     def painter(self) -> Any:
         return self.world.load("painter")(self.task)
+
+    def _own_spaces(self) -> tuple[Space, Space]:
+        """A space holds a random generator, and a task's class may give all its envs the same."""
+        return deepcopy((self.task.observation_space, self.task.action_space))
 
     def _frame(self, state: Any) -> UInt8[np.ndarray, "height width 3"]:
         return self.painter.frame(state)

@@ -1,5 +1,6 @@
 """Any task with its random key and its clock: the pure functions behind every interface."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -7,6 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..world_models.noise import split
+from ..world_models.trees import strongly_typed
+from ..world_models.xla import unbatched
 from .spaces import cast_to_space
 from .task import Observation, Task
 
@@ -26,14 +29,14 @@ class Timestep(NamedTuple):
 
 def begin(task: Task, key: PRNGKeyArray) -> tuple[Episode, Observation]:
     key, reset_key = jax.random.split(key)
-    state, observation = task.reset(reset_key)
-    episode = Episode(key, _strongly_typed(state), jnp.zeros((), jnp.int32))
+    state, observation = _as_suits(task, type(task).reset)(task, reset_key)
+    episode = Episode(key, strongly_typed(state), jnp.zeros((), jnp.int32))
     return episode, cast_to_space(task.observation_space, observation)
 
 
 def advance(task: Task, episode: Episode, action: Array) -> tuple[Episode, Timestep]:
-    key, step_key = split(episode.key)
-    state, observation, reward, terminated = task.step(step_key, episode.state, action)
+    (key, step_key), step = split(episode.key), _as_suits(task, type(task).step)
+    state, observation, reward, terminated = step(task, step_key, episode.state, action)
     steps = episode.steps + 1
     terminated = jnp.asarray(terminated, bool)
     timestep = Timestep(
@@ -46,6 +49,5 @@ def advance(task: Task, episode: Episode, action: Array) -> tuple[Episode, Times
     return Episode(key, state, steps), timestep
 
 
-def _strongly_typed(tree: Any) -> Any:
-    """Python numbers in a first state would make the second step compile again."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)
+def _as_suits(task: Task, method: Callable[..., Any]) -> Callable[..., Any]:
+    return unbatched(method) if task.is_heavy else method

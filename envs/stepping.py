@@ -1,107 +1,114 @@
 """Stepping one episode from Python, where the cost is in the calls and not in the arithmetic."""
 
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Int
 
-from ..world_models.trees import bind
+from ..world_models.noise import KeyWords, as_key
+from ..world_models.trees import Struct, bind, static
 from .episode import Episode, Timestep, advance, begin
-from .spaces import zero_action
-from .task import Observation, Task
+from .task import Task
+
+
+class _Place(NamedTuple):
+    start: int
+    end: int
+    shape: tuple[int, ...]
+    is_float: bool
+    narrower: np.dtype | None
+    """The array's type, if that is not the words' own kind of integer or float."""
+
+
+class _Layout(NamedTuple):
+    """Where a tree's arrays lie in one of integers. A float is kept as its bits."""
+
+    structure: Any
+    places: tuple[_Place, ...]
+    float_type: np.dtype
+
+    def read(self, words: Int[Array | np.ndarray, " words"]) -> Any:
+        floats, leaves = words.view(self.float_type), []
+        for start, end, shape, is_float, narrower in self.places:
+            leaf = (floats if is_float else words)[start:end]
+            leaf = leaf if len(shape) == 1 else leaf.reshape(shape)
+            leaves.append(leaf if narrower is None else leaf.astype(narrower))
+        return self.structure.unflatten(leaves)
+
+
+_shared_layout = cache(_Layout)
+"""Every call compares layouts, which is quick if equal ones are the same object."""
+
+
+def _laid_out(tree: Any, start: int) -> tuple[_Layout, list[Int[Array, " words"]]]:
+    (leaves, structure), places, parts = jax.tree.flatten(tree), [], []
+    for leaf in leaves:
+        is_float = leaf.dtype.kind == "f"
+        widened = leaf.astype(float if is_float else int)
+        narrower = None if widened.dtype == leaf.dtype else leaf.dtype
+        places.append(_Place(start, start := start + leaf.size, leaf.shape, is_float, narrower))
+        parts.append(widened.view(int).ravel())
+    return _shared_layout(structure, tuple(places), jnp.result_type(float)), parts
+
+
+class Packed(Struct):
+    """An episode and its last timestep as one array, since each array of a call takes time.
+
+    Its parts are read as NumPy arrays.
+    """
+
+    words: Int[Array, " words"]
+    of_timestep: _Layout = static()
+    of_episode: _Layout = static()
+
+    @classmethod
+    def of(cls, episode: Episode, timestep: Timestep) -> Self:
+        of_timestep, first = _laid_out(timestep, 0)
+        episode = episode._replace(key=jax.random.key_data(episode.key))
+        of_episode, second = _laid_out(episode, of_timestep.places[-1].end)
+        return cls(jnp.concatenate(first + second), of_timestep, of_episode)
+
+    @property
+    def timestep(self) -> Timestep:
+        return self.of_timestep.read(np.asarray(self.words))
+
+    @property
+    def state(self) -> Any:
+        return self.of_episode.read(np.asarray(self.words)).state
+
+    @property
+    def key_words(self) -> KeyWords:
+        return self.of_episode.read(np.asarray(self.words)).key
+
+    @property
+    def episode(self) -> Episode:
+        return _keyed(self.of_episode.read(np.asarray(self.words)))
+
+    @jax.jit
+    def with_state(self, state: Any) -> "Packed":
+        episode = _keyed(self.of_episode.read(self.words))._replace(state=state)
+        return Packed.of(episode, self.of_timestep.read(self.words))
 
 
 class Stepper:
-    """Runs any task. What it carries from step to step is an `Episode`."""
+    """A task's `begin` and `advance`, compiled to give and take a `Packed`."""
 
     def __init__(self, task: Task) -> None:
-        self._begin, self._advance = bind(begin, task), bind(advance, task)
-
-    def begin(self, key: PRNGKeyArray) -> tuple[Any, Observation]:
-        return self._begin(key)
-
-    def advance(self, carried: Any, action: np.ndarray) -> tuple[Any, Timestep]:
-        return self._advance(carried, action)
-
-    def episode(self, carried: Any) -> Episode:
-        return carried
-
-    def carried(self, episode: Episode) -> Any:
-        return episode
+        self.begin, self.advance = bind(_begin, task), bind(_advance, task, task.is_light)
 
 
-class LightStepper(Stepper):
-    """Runs a light task several times as fast, by passing one array where there were dozens.
-
-    The array holds the episode and then the last timestep, all as floats.
-    """
-
-    def __init__(self, task: Task) -> None:
-        self._begin, self._advance = (
-            bind(_begin_packed, task),
-            bind(_advance_packed, task, is_tiny=True),
-        )
-        self._unpack = bind(_unpack, task)
-        episode, self._timestep = _shapes(task)
-        leaves, self._structure = jax.tree.flatten(self._timestep)
-        first = sum(leaf.size for leaf in jax.tree.leaves(episode))
-        ends = first + np.cumsum([leaf.size for leaf in leaves])
-        self._places = [
-            (slice(end - leaf.size, end), leaf.shape)
-            for end, leaf in zip(ends.tolist(), leaves, strict=True)
-        ]
-
-    def advance(self, carried: Any, action: np.ndarray) -> tuple[Any, Timestep]:
-        packed = self._advance(carried, action)
-        numbers = np.asarray(packed)
-        return packed, self._structure.unflatten(
-            [numbers[at].reshape(shape) for at, shape in self._places]
-        )
-
-    def episode(self, carried: Any) -> Episode:
-        return self._unpack(carried)
-
-    def carried(self, episode: Episode) -> Any:
-        return _pack(episode, jax.tree.map(jnp.zeros_like, self._timestep))
+def _keyed(episode: Episode) -> Episode:
+    return episode._replace(key=as_key(episode.key))
 
 
-def _with_small_integers(episode: Episode) -> tuple[Array, Any]:
-    """The key and the clock in halves, which a float holds exactly, and the state."""
-    words = jnp.append(jax.random.key_data(episode.key), episode.steps.astype(jnp.uint32))
-    return jnp.stack([words >> 16, words & 0xFFFF]), episode.state
+def _begin(task: Task, key: KeyWords) -> Packed:
+    episode, observation = begin(task, as_key(key))
+    no = jnp.array(False)
+    return Packed.of(episode, Timestep(observation, jnp.zeros((), jnp.float32), no, no))
 
 
-def _shapes(task: Task) -> tuple[Any, Timestep]:
-    def one_step() -> tuple[Any, Timestep]:
-        episode, _ = begin(task, jax.random.key(0, impl="threefry2x32"))
-        episode, timestep = advance(task, episode, jnp.asarray(zero_action(task.action_space)))
-        return _with_small_integers(episode), timestep
-
-    return jax.eval_shape(one_step)
-
-
-def _pack(episode: Episode, timestep: Timestep) -> Float[Array, " numbers"]:
-    return ravel_pytree((_with_small_integers(episode), timestep))[0]
-
-
-def _unpack(task: Task, packed: Float[Array, " numbers"]) -> Episode:
-    _, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, _shapes(task)))
-    ((high, low), state), _ = unravel(packed)
-    words = high << 16 | low
-    return Episode(
-        jax.random.wrap_key_data(words[:-1], impl="threefry2x32"),
-        state,
-        words[-1].astype(jnp.int32),
-    )
-
-
-def _begin_packed(task: Task, key: PRNGKeyArray) -> tuple[Array, Observation]:
-    episode, observation = begin(task, key)
-    return _pack(episode, jax.tree.map(jnp.zeros_like, _shapes(task)[1])), observation
-
-
-def _advance_packed(task: Task, packed: Array, action: Array) -> Array:
-    return _pack(*advance(task, _unpack(task, packed), action))
+def _advance(task: Task, packed: Packed, action: Array) -> Packed:
+    return Packed.of(*advance(task, _keyed(packed.of_episode.read(packed.words)), action))

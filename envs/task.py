@@ -1,14 +1,13 @@
 """What a world's task must provide: reward, ending, spaces and shifts over its model."""
 
 import dataclasses
-import os
-from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from gymnasium import Space
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from beliefgym.errors import InputError, require_choice
+from beliefgym.errors import require_choice
+from beliefgym.forks import refuse_forked_jax
 from beliefgym.registry import find_world
 
 from ..world_models import Evidence, Struct, WorldModel, static
@@ -33,10 +32,14 @@ class Task(Struct):
     horizon: int = static()
     """After this many steps an episode is truncated."""
 
+    is_heavy: ClassVar[bool] = False
+    """Whether one episode alone fills a core's cache, or has long branches or loops. On a CPU, a
+    batch then goes one episode at a time."""
+
     @property
     def is_light(self) -> bool:
-        """Whether a step is a little arithmetic on a few floats and small integers, with no
-        sorting, scattering or linear algebra. A single Gymnasium env then takes a faster path."""
+        """Whether a step is a little arithmetic, with no sorting, scattering or linear algebra.
+        A single Gymnasium env then makes one kernel of it."""
         return False
 
     @property
@@ -80,24 +83,9 @@ class Task(Struct):
         return {}
 
 
-@cache
-def _first_process() -> int:
-    return os.getpid()
-
-
-def _refuse_forked_jax() -> None:
-    """A fork leaves JAX's threads behind, and the child would wait for them for ever."""
-    if _first_process() != os.getpid():
-        raise InputError(
-            "This process was forked after JAX had started, and JAX would hang in it. Use "
-            "gymnasium.make_vec in its default mode, which is also far faster; or give "
-            "AsyncVectorEnv context='spawn', or SubprocVecEnv start_method='spawn'."
-        )
-
-
 def make_task(world: str, shift: str = "none", **options: Any) -> Task:
     """A registered world as pure functions. Options are those of `gymnasium.make`."""
-    _refuse_forked_jax()
+    refuse_forked_jax()
     entry = find_world(world)
     parse_shift(entry, shift)
     options_class = entry.load("options")

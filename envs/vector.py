@@ -23,6 +23,8 @@ from .task import Observation, Task
 
 MAX_ENVS = 2**20
 _RESET_BATCHES = 32
+_CACHED_RESETS = 32
+"""More at once would outgrow a core's cache."""
 
 
 def _restart_slots(
@@ -30,6 +32,8 @@ def _restart_slots(
 ) -> tuple[Episode, Observation]:
     """Begin the first `count` of `slots` anew, a few at a time: a reset may cost many steps."""
     batch = -(-len(slots) // _RESET_BATCHES)
+    if jax.default_backend() == "cpu":
+        batch = 1 if task.is_heavy else min(batch, _CACHED_RESETS)
 
     def restart(turn: Array, running: Any) -> Any:
         chosen = slots[jnp.minimum(turn * batch + jnp.arange(batch), count - 1)]
@@ -74,8 +78,7 @@ class VectorWorldEnv(Adapter, VectorEnv):
         self.num_envs = num_envs
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = self.task.observation_space
-        self.single_action_space = self.task.action_space
+        self.single_observation_space, self.single_action_space = self._own_spaces()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._has_ended = np.zeros(num_envs, bool)
@@ -90,8 +93,12 @@ class VectorWorldEnv(Adapter, VectorEnv):
         return bind(_advance_all, self.task)
 
     @property
+    def episode(self) -> Episode:
+        return self.running
+
+    @property
     def hidden_state(self) -> Any:
-        """With the slots on the first axis."""
+        """The true states, with the slots on the first axis."""
         return jax.vmap(self.task.hidden)(self.episode.state)
 
     def reset(

@@ -101,6 +101,29 @@ def test_a_seed_fixes_the_run(world):
     assert not same(first, other)
 
 
+def test_episodes_with_no_new_seed_differ(world):
+    env, starts = gym.make(world.gym_id), []
+    for seed in (0, *[None] * 11):
+        env.reset(seed=seed)
+        starts.append(pickle.dumps(jax.tree.leaves(env.unwrapped.episode.state)))
+    assert len(set(starts)) > (10 if world in BUILTIN_WORLDS else 1)
+
+
+def test_two_envs_in_one_process_keep_their_own_settings(world):
+    def run(env):
+        env.action_space.seed(0)
+        yield env.reset(seed=0)
+        for _ in range(30):
+            yield (seen := env.step(env.action_space.sample()))
+            if seen[2] or seen[3]:
+                env.reset()
+
+    shifts = world.shift_names[0], world.shift_names[-1]
+    alone = [list(run(gym.make(world.gym_id, shift=shift))) for shift in shifts]
+    in_turns = zip(*(run(gym.make(world.gym_id, shift=shift)) for shift in shifts), strict=True)
+    assert all(map(same, alone, zip(*in_turns, strict=True)))
+
+
 def test_outputs_are_writable_numpy_inside_their_spaces_under_every_shift(world):
     for shift in world.shift_names:
         env = gym.make(world.gym_id, shift=shift)
@@ -144,6 +167,10 @@ def test_the_vector_env_equals_gymnasiums_own_over_single_envs(world, mode):
     theirs = gym.make_vec(world.gym_id, 3, "sync", {"autoreset_mode": mode}, horizon=4)
     assert close(ours.reset(seed=5), theirs.reset(seed=5))
     ours.action_space.seed(0)
+    low, high = bounds(ours.action_space)
+    for bad in (high + 1, low * np.nan, low[:2]):
+        with pytest.raises(InputError, match="actions"):
+            ours.step(bad)
     for _ in range(14):
         actions = ours.action_space.sample()
         *got, info = ours.step(actions)

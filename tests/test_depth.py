@@ -196,6 +196,8 @@ LINES = "\n".join(" ".join(map(str, point)) for point in POINTS)
     [
         "\ufeffA mug\r\n\r\nX,Y,Z\r\n" + LINES.replace(" ", ",").replace("\n", ",255\r\n"),
         "60\n" + LINES.replace(" ", ";").replace(".", ",") + "\n\n# the end",
+        pd.DataFrame(POINTS, columns=[*"xyz"])[[*"zxy"]].to_csv(),
+        pd.DataFrame(POINTS, columns=[*"XYZ"]).to_csv(sep="\t", index_label="//id"),
     ],
 )
 def test_points_read_alike_however_they_were_saved(tmp_path, text):

@@ -178,7 +178,7 @@ def test_the_network_flies_the_course_and_its_density_is_that_of_its_samples():
 def test_a_person_flies_by_the_keys_and_meddles():
     env = gym.make(WORLD, shift="none").unwrapped
     viewer = DroneViewer(env.painter, env.nominal_task)
-    session = Session(env, make_agent("bayes", env), viewer)
+    session = Session(env, viewer, "bayes")
     scene = session.reset(0)
     assert viewer.action(set(), set()) is None
     for key, axis in ((pygame.K_UP, 0), (pygame.K_LEFT, 1), (pygame.K_w, 2)):

@@ -1,5 +1,6 @@
 """Every world in other processes, and for long. The real worlds need `-m thorough`."""
 
+import copy
 import gc
 import os
 import shutil
@@ -18,9 +19,11 @@ import pytest
 from PIL import ImageGrab
 from test_contract import close
 
+from beliefgym.agents import make_agent
 from beliefgym.builtin import BUILTIN_WORLDS
 from beliefgym.envs.single import WorldEnv
 from beliefgym.envs.spaces import bounds
+from beliefgym.envs.vector import VectorWorldEnv
 
 
 @pytest.fixture(
@@ -83,6 +86,43 @@ def test_a_forked_world_gives_advice_and_does_not_hang(capfd):
     with pytest.raises((EOFError, ConnectionError)):
         gym.vector.AsyncVectorEnv([partial(WorldEnv, "tiger")], context="fork")
     assert "context='spawn'" in capfd.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "wanted"),
+    [
+        ("import beliefgym.agents", "played"),
+        ("import jax; jax.numpy.ones(3).sum()", "start_method='spawn'"),
+        ("env = make(); make = lambda: env", "start_method='spawn'"),
+    ],
+)
+def test_a_fork_works_unless_jax_had_started_and_then_says_so(before, wanted):
+    """As SubprocVecEnv does it, with no world made in the parent first."""
+    script = f"""
+import multiprocessing, gymnasium, beliefgym
+make = lambda: gymnasium.make("beliefgym/FoodTruck-v0")
+{before}
+child = multiprocessing.get_context("fork").Process(
+    target=lambda: make().reset(seed=0) and print("played"), daemon=True
+)
+child.start()
+child.join(100)
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert wanted in ran.stdout + ran.stderr
+
+
+def test_a_teams_belief_after_an_autoreset_is_that_of_a_new_agent(world):
+    envs = VectorWorldEnv(world, 2, max_episode_steps=1)
+    team, (observations, _) = make_agent("bayes", envs, seed=0), envs.reset(seed=0)
+    for _ in range(2):
+        observations = envs.step(team.act(observations))[0]
+    new = copy.copy(team)
+    new.reset()
+    assert close(team.act(observations), new.act(observations))
+    pairs = zip(*map(jax.tree.leaves, (team.belief, new.belief)), strict=True)
+    assert all(np.array_equal(old, fresh, equal_nan=True) for old, fresh in pairs)
 
 
 def test_random_and_extreme_actions_never_give_a_nan(world):
@@ -164,16 +204,16 @@ def test_a_real_window_survives_rough_use_and_ctrl_c(name, screen, tmp_path):
         window = int(xdotool("search --sync --onlyvisible --class .+"))
         xdotool(f"windowfocus {window}")
         wait_until(lambda: len(picture().getcolors(2**24)) > 300)
-        # A new episode begins only once the agent is ready.
-        first = picture()
-        wait_until(lambda: picture() != first, "key r sleep 2")
+        # A new episode begins only once the agent is ready. Until then only a clock moves, on top.
+        first = picture().crop(below_notice := (0, 200, 1400, 900))
+        wait_until(lambda: picture().crop(below_notice) != first, "key r sleep 2")
         xdotool("keyup Down keydown Up keydown Left keydown space sleep 1 keyup Up Left space")
         for size in ("300 700", "1 1", "1380 860"):
             xdotool(f"windowsize {window} {size} sleep 0.3 mousemove 200 300 click 1 key Return")
         xdotool("key t key p key p key r sleep 2")
         assert len(picture().getcolors(2**24)) > 300
         game.send_signal(signal.SIGINT)
-        assert game.wait(100) == 130
+        assert game.wait(10) == 130
         assert "Traceback" not in game.stderr.read()
     finally:
         game.kill()

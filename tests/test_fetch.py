@@ -54,6 +54,12 @@ def test_a_sentence_has_just_its_readings(text, meanings):
         assert set(map(str, readings(text))) == meanings
 
 
+def test_the_grammar_tells_a_question_from_a_statement():
+    asked = "Who chased the dog?", "does the dog chase the ball", "what did the dog carry"
+    assert all(meaning.is_question for text in asked for meaning in readings(text))
+    assert not readings("the person who chased the dog")[0].is_question
+
+
 @pytest.mark.parametrize(
     ("text", "cause", "pointed"),
     [

@@ -107,3 +107,18 @@ def test_a_quoted_separator_and_the_name_na_are_only_text(tmp_path):
 def test_a_long_table_is_read_whole(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 300)
     assert read_table(tmp_path / "a.csv", ["y"])["y"].sum() == 600
+
+
+def test_a_total_and_a_note_under_a_table_are_no_things(tmp_path):
+    (tmp_path / "a.csv").write_text("name,x\na,1\nb,2\nc,3\nTotal,6\n\nSource: a survey\n")
+    names, features, _ = read_things(tmp_path / "a.csv")
+    assert (names, features.tolist()) == (["a", "b", "c"], [[1], [2], [3]])
+
+
+def test_scenes_may_be_one_list_or_have_comments(tmp_path):
+    scenes = [SCENE, SCENE | {"id": "b"}]
+    (tmp_path / "a.json").write_text(json.dumps(scenes, indent=1))
+    (tmp_path / "a.jsonl").write_text("// two\n" + "\n".join(map(json.dumps, scenes)))
+    for name in ("a.json", "a.jsonl"):
+        read = [(scene.name, scene.masses.tolist()) for scene in read_scenes(tmp_path / name)]
+        assert read == [("a", [2]), ("b", [2])]

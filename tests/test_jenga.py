@@ -208,7 +208,7 @@ def test_whoever_topples_it_loses():
 def test_a_person_probes_pulls_and_places_with_the_mouse():
     env = gym.make(WORLD).unwrapped
     viewer = JengaViewer(env.painter, env.nominal_task)
-    session = Session(env, make_agent("bayes", env, seed=0), viewer)
+    session = Session(env, viewer, "bayes")
     scene = session.reset(0)
 
     def click(box, button):

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -5,7 +7,8 @@ from test_contract import is_cheap
 
 import beliefgym
 from beliefgym import InputError
-from beliefgym.demos.play import PlayPlan, play
+from beliefgym.demos import play
+from beliefgym.demos.play import Game, PlayPlan
 from beliefgym.demos.session import Session
 from beliefgym.envs import window
 from beliefgym.envs.canvas import pygame
@@ -16,11 +19,11 @@ from beliefgym.envs.canvas import pygame
     "agent", [*(pytest.param(a, marks=pytest.mark.slow) for a in ("bayes", "oracle")), "random"]
 )
 def test_an_agent_is_recorded_without_a_display(world, agent, tmp_path):
-    scene = play(PlayPlan(world, agent, record=tmp_path / "a.gif", steps=4))
+    scene = Game(PlayPlan(world, agent, record=tmp_path / "a.gif", steps=4)).run()
     assert scene.step == 4
     assert Image.open(tmp_path / "a.gif").n_frames == 5
     with pytest.raises(InputError, match="already exists"):
-        play(PlayPlan(world, agent, record=tmp_path / "a.gif"))
+        Game(PlayPlan(world, agent, record=tmp_path / "a.gif")).run()
 
 
 def test_a_person_drives_with_the_keys(monkeypatch):
@@ -49,7 +52,7 @@ def test_a_person_drives_with_the_keys(monkeypatch):
         return scene
 
     monkeypatch.setattr(Session, "_scene", scene_then_keys)
-    play(PlayPlan("localize"))
+    Game(PlayPlan("localize")).run()
     np.testing.assert_allclose(actions[1:], [[0.5, 0.35, 0], [0, 0.35, 0], [0, 0, 1]])
 
 
@@ -57,7 +60,7 @@ def test_with_no_display_play_says_what_to_do(monkeypatch):
     monkeypatch.delenv("SDL_VIDEODRIVER")
     monkeypatch.setattr(window, "has_display", lambda: False)
     with pytest.raises(InputError, match=r"no display.*--record"):
-        play(PlayPlan("localize", "random"))
+        Game(PlayPlan("localize", "random")).run()
 
 
 @pytest.mark.thorough
@@ -79,5 +82,24 @@ def test_a_person_takes_one_step_for_each_key_struck(world, keys, wanted, monkey
         return scene
 
     monkeypatch.setattr(Session, "_scene", scene_then_key)
-    play(PlayPlan(world))
+    Game(PlayPlan(world)).run()
     assert actions[1:] == wanted
+
+
+def test_the_world_is_shown_while_the_agent_compiles_and_quitting_does_not_wait(
+    monkeypatch,
+):
+    is_compiled, notices, write = threading.Event(), [], play.write
+
+    def write_then_quit(surface, text, *rest, **named):
+        notices.append(text.strip())
+        if "Preparing the agent" in text:
+            pygame.event.post(pygame.Event(pygame.QUIT))
+        return write(surface, text, *rest, **named)
+
+    monkeypatch.setattr(Session, "join", lambda *_: is_compiled.wait(100))
+    monkeypatch.setattr(play, "write", write_then_quit)
+    assert Game(PlayPlan("localize")).run() is None
+    assert any(thread.name.startswith("ThreadPool") for thread in threading.enumerate())
+    is_compiled.set()
+    assert "localize: you" in notices

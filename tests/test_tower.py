@@ -18,7 +18,7 @@ from beliefgym import InputError
 from beliefgym.agents import make_agent
 from beliefgym.agents.tower.chains import Pace, Views, sweep
 from beliefgym.cli.main import main
-from beliefgym.demos.play import PlayPlan, play
+from beliefgym.demos.play import Game, PlayPlan
 from beliefgym.demos.session import Session
 from beliefgym.envs import make_task
 from beliefgym.envs.blocks.scenes import read_scenes
@@ -26,6 +26,7 @@ from beliefgym.envs.canvas import pygame
 from beliefgym.envs.tower.task import ANSWER, LOOK, brier_reward
 from beliefgym.world_models import Evidence
 from beliefgym.world_models.blocks.batches import narrowest_gaps
+from beliefgym.world_models.tower import questions
 from beliefgym.world_models.tower.model import as_image, pixel_fits
 from beliefgym.world_models.tower.stacking import SLOTS, Stacking, no_blocks
 from beliefgym.world_models.trees import take
@@ -166,6 +167,15 @@ def test_a_plain_case_is_answered_at_once_and_rightly():
 
 
 @pytest.mark.thorough
+def test_an_experiment_that_runs_out_of_slots_is_done_again_with_all(monkeypatch):
+    model, key = make_task("tower").model, jax.random.key(0)
+    leaning = tower_of(*((0.05 * (n - 4), 0.0, 0.8 + 1.57 * n, n, False, 0) for n in range(9)))
+    monkeypatch.setattr(questions, "USUAL_PAIRS", 8)
+    assert np.isnan(jax.jit(questions.try_out, static_argnums=4)(model, key, leaning, 0, 8))
+    assert jax.jit(questions.settle)(model, key, leaning, 0)
+
+
+@pytest.mark.thorough
 def test_a_person_looks_again_and_answers_and_the_collapses_are_shown(monkeypatch, tmp_path):
     presses = [[pygame.K_SPACE], [pygame.K_RIGHT, pygame.K_RIGHT, pygame.K_RETURN], []]
     actions, make_scene = [], Session._scene
@@ -178,7 +188,7 @@ def test_a_person_looks_again_and_answers_and_the_collapses_are_shown(monkeypatc
         return scene
 
     monkeypatch.setattr(Session, "_scene", scene_then_keys)
-    scene = play(PlayPlan("tower", seed=1, record=tmp_path / "a.gif"))
+    scene = Game(PlayPlan("tower", seed=1, record=tmp_path / "a.gif")).run()
     assert actions[1:] == [(LOOK, 50), (ANSWER, 70)]
     assert scene.total_reward == pytest.approx(brier_reward(0.7, scene.state.was_yes) - 0.03)
     assert Image.open(tmp_path / "a.gif").n_frames > 4

@@ -53,7 +53,7 @@ def simulate(
 
     chunk = min(_CHUNK, episodes)
     played = bind(play, (task, policy))
-    shapes = jax.eval_shape(played, *[make_key(np.arange(chunk))] * 2)
+    shapes = jax.eval_shape(play, (task, policy), *[make_key(np.arange(chunk))] * 2)
     size = episodes * sum(each.size * each.dtype.itemsize for each in shapes.values()) // chunk
     if size > MAX_BYTES:
         raise InputError(

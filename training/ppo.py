@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman and others 2017) of a recurrent policy, all in JAX."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -182,6 +183,7 @@ class PpoTrainer(Trainer):
         self.steps_a_round = plan.envs * plan.steps
         self._fresh_players, self._gather = bind(_Ppo.fresh_players, ppo), bind(_Ppo.gather, ppo)
         self._learn = bind(_Ppo.learn, ppo)
+        self._last_scored: list[tuple[Any, float]] = []
 
     def begin(self, key: PRNGKeyArray) -> Progress:
         network_key, inputs_key, players_key = jax.random.split(key, 3)
@@ -206,8 +208,12 @@ class PpoTrainer(Trainer):
         return progress.parameters
 
     def scores(self, key: PRNGKeyArray, latest: Any, best: Any) -> tuple[float, float]:
-        mean_return = bind(_Ppo.mean_return, self._ppo)
-        return float(mean_return(key, latest)), float(mean_return(key, best))
+        """The held-out episodes never change, so the best so far keeps the score that it had."""
+        mean_return = partial(bind(_Ppo.mean_return, self._ppo), key)
+        known = [score for parameters, score in self._last_scored if parameters is best]
+        scores = float(mean_return(latest)), known[0] if known else float(mean_return(best))
+        self._last_scored = list(zip((latest, best), scores, strict=True))
+        return scores
 
     def network(self, parameters: Any) -> nnx.Module:
         return nnx.merge(self._ppo.definition, parameters)

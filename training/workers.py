@@ -1,7 +1,7 @@
 """Where the benchmark's jobs run: in threads, in processes of one core each, or on a cluster.
 
-A new process imports this before it is given its core, so nothing here may import blackjax, which
-starts JAX's threads.
+A new process imports this before it is given its core, so nothing here may make an array, which
+would start JAX's threads.
 """
 
 import multiprocessing

@@ -6,17 +6,27 @@ from functools import cache
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from scipy.special import ndtri
 
 from .xla import computed_once
 
+KeyWords = UInt32[np.ndarray | Array, "*batch 2"]
+
 
 def make_key(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> PRNGKeyArray:
     """A key for each seed. Streams keep apart the users of one seed, such as world and agent."""
+    return as_key(key_words(seed, stream))
+
+
+def key_words(seed: int | Int[np.ndarray, "*batch"], stream: int = 0) -> KeyWords:
+    """What `make_key` wraps. Outside compiled code, the wrapping takes as long as a small step."""
     seeds = np.asarray(seed, np.uint64)
     salt = np.uint64(stream * 0x9E3779B97F4A7C15 % 2**64)
-    words = (seeds ^ salt).reshape(*seeds.shape, 1).view(np.uint32)
+    return (seeds ^ salt).reshape(*seeds.shape, 1).view(np.uint32)
+
+
+def as_key(words: KeyWords) -> PRNGKeyArray:
     return jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32")
 
 
@@ -49,7 +59,7 @@ def _quantiles() -> Float[np.ndarray, " 65536"]:
 def split(key: PRNGKeyArray, count: int = 2) -> PRNGKeyArray:
     """`jax.random.split` for steps that run in large batches, where its cost shows."""
     words = computed_once(lambda: jax.random.key_data(jax.random.split(_philox(key), count)))
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+    return as_key(words)
 
 
 def _philox(key: PRNGKeyArray) -> PRNGKeyArray:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from .xla import in_one_kernel
+from .xla import in_one_kernel, quick_jit
 
 Tree = TypeVar("Tree")
 
@@ -58,6 +58,11 @@ def select(condition: Bool[ArrayLike, "*batch"], if_true: Tree, if_false: Tree) 
     return jax.tree.map(select_leaf, if_true, if_false)
 
 
+def strongly_typed(tree: Tree) -> Tree:
+    """Python numbers in a first state would make the second step compile again."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)
+
+
 def leading_size(tree: Any) -> int:
     """The length of the first axis that all leaves share."""
     return jax.tree.leaves(tree)[0].shape[0]
@@ -87,4 +92,4 @@ def _compile_for(
         return function(jax.tree.unflatten(structure, leaves), *arguments)
 
     on_leaves.__name__ = function.__name__
-    return jax.jit(in_one_kernel(on_leaves) if is_tiny else on_leaves)
+    return quick_jit(in_one_kernel(on_leaves) if is_tiny else on_leaves)

@@ -1,6 +1,6 @@
-"""Ways round what XLA does by default on a CPU. None changes a result.
+"""Ways round what XLA does by default on a CPU. None changes a result by more than rounding.
 
-`benchmarks/xla_tricks.py` shows whether the first two still pay.
+`benchmarks/xla_tricks.py` shows whether the first three still pay.
 """
 
 import os
@@ -16,6 +16,15 @@ Tree = TypeVar("Tree")
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def quick_jit(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """`jax.jit` for calls from Python only. It compiles sooner, and the result is no slower.
+
+    LLVM's higher levels spend their time on loops that XLA has already laid out.
+    """
+    level = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else None
+    return jax.jit(function, compiler_options=level)
 
 
 def computed_once(compute: Callable[[], Tree]) -> Tree:

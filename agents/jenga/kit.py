@@ -38,14 +38,14 @@ class JengaKit(AgentKit):
         return Player(128, self.task)
 
     def bayes(self, budget: int | None) -> JengaFilter:
-        return JengaFilter(self.task, None, budget or 2048)
+        return JengaFilter(self.task.model, None, budget or 2048)
 
     def network(self, rngs: nnx.Rngs) -> JengaNetwork:
-        return JengaNetwork(self.task.model.first_layout, self.task.sight, rngs)
+        return JengaNetwork(self.task.model.first_layout, self.task.model.sight, rngs)
 
     def hybrid(self, network: BeliefNetwork, budget: int | None) -> JengaFilter:
         network = self.require_own(network, JengaNetwork)
-        return JengaFilter(self.task, network, budget or 256)
+        return JengaFilter(self.task.model, network, budget or 256)
 
     def own_agent(self, name: str) -> Policy:
         if name == "rule-of-thumb":

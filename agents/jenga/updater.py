@@ -13,13 +13,12 @@ import numpy as np
 from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ...envs.jenga.task import JengaTask, Seen, Sensed
 from ...world_models import Evidence, static
 from ...world_models.inference import Particles, Report, Updater
 from ...world_models.inference.particles import equally_weighted, normalise, pick
 from ...world_models.inference.updater import make_report
 from ...world_models.jenga import sketch
-from ...world_models.jenga.model import Wood, from_standard
+from ...world_models.jenga.model import JengaModel, Seen, Sensed, Wood, from_standard
 from ...world_models.jenga.tower import USUAL_FRICTION, WEIGHT, Tower, blocks_above
 from ...world_models.noise import to_normal, uniforms
 from ...world_models.trees import select, take
@@ -59,12 +58,12 @@ class Knowledge(NamedTuple):
 
 
 class JengaFilter(Updater):
-    task: JengaTask
+    model: JengaModel
     network: JengaNetwork | None
     draws: int = static()
 
     def blank(self) -> Knowledge:
-        is_present = jnp.asarray(self.task.model.first_layout)
+        is_present = jnp.asarray(self.model.first_layout)
         layers, shape = len(is_present), (len(is_present), _TOUCHES)
         beam = sketch.Beam(jnp.ones((3, *shape), bool), jnp.zeros((3, *shape)), jnp.zeros(shape))
         usual = jnp.zeros((layers, 2, 3))
@@ -109,14 +108,14 @@ class JengaFilter(Updater):
             come.any(), lambda: _placed(place_key, belief, come.argmax()), lambda: belief
         )
 
-        if self.task.sight == "poses":
+        if self.model.sight == "poses":
             poses = belief.poses.given_poses(seen.is_present, sensed.sight)
         else:
             # The same scene from the same side has the same errors, so it would add nothing.
             poses = jax.lax.cond(
                 gone.any() | come.any() | (seen.side != belief.side),
                 lambda: belief.poses.given_picture(
-                    seen.is_present, seen.side, sensed.sight, self.task.model.blocks
+                    seen.is_present, seen.side, sensed.sight, self.model.blocks
                 ),
                 lambda: belief.poses,
             )

@@ -1,18 +1,17 @@
 """Where to try the mug: on rings of points that are its size, and wherever it could be hidden."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.nn import log_softmax, logsumexp, softmax
 from jax.scipy.signal import fftconvolve
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...world_models import Evidence
-from ...world_models.inference import Proposal
+from ...world_models.inference import History, Proposal
 from ...world_models.planar.geometry import Pose, wrap_angle
 from ...world_models.tabletop.model import REACH, TabletopModel, camera_at, has_company
 from ...world_models.tabletop.survey import BANDS, CELLS, CENTRES, PITCH, Survey, cell_of
@@ -26,19 +25,8 @@ _OFFSETS = PITCH * np.hypot(*np.mgrid[-7:8, -7:8]).astype(np.float32)
 _IS_ON_TABLE = np.hypot(CENTRES[:, None], CENTRES) < REACH + PITCH
 
 
-class Views(NamedTuple):
-    evidence: Evidence
-    """With the views on the first axis."""
-    seen: Int[Array, ""]
-
-    def total(self, each: Callable[[Evidence], Array], blank: Array) -> Array:
-        def add(index: Array, total: Array) -> Array:
-            return total + each(take(self.evidence, index))
-
-        return jax.lax.fori_loop(0, jnp.minimum(self.seen, len(self.evidence.given)), add, blank)
-
-    def log_ratios(self, model: TabletopModel, poses: Pose) -> Float[Array, " poses"]:
-        return self.total(lambda view: model.log_ratios(poses, view), jnp.zeros(len(poses.x)))
+def _log_ratios(model: TabletopModel, poses: Pose, views: History) -> Float[Array, " poses"]:
+    return views.total(partial(model.log_ratios, poses), poses.x.shape)
 
 
 def _summed(layer: Float[Array, "cells cells"], kernel: np.ndarray) -> Float[Array, "cells cells"]:
@@ -62,7 +50,7 @@ def likeliest_rings(survey: Survey) -> Float[Array, "rings 2"]:
 
 
 def _fitted(
-    model: TabletopModel, centres: Float[Array, "rings 2"], views: Views
+    model: TabletopModel, centres: Float[Array, "rings 2"], views: History
 ) -> tuple[Array, Array]:
     """Gauss-Newton steps of circles onto the points, and each centre's spreads."""
 
@@ -79,7 +67,7 @@ def _fitted(
             weights = is_wall * jnp.exp(-0.5 * (misses / width) ** 2) / _POINT_SPREAD**2
             return jnp.einsum("rip,rjp->rij", terms[:, :2] * weights[:, None], terms)
 
-        sums = views.total(moments, jnp.zeros((len(centres), 2, 3)))
+        sums = views.total(moments, (len(centres), 2, 3))
         (a, b), (_, d) = jnp.moveaxis(sums[..., :2] + np.eye(2) / _FIRST_SPREAD**2, 0, -1)
         covariances = jnp.moveaxis(jnp.array([[d, -b], [-b, a]]) / (a * d - b * b), -1, 0)
         return centres + (covariances * sums[:, None, :, 2]).sum(-1), covariances
@@ -92,7 +80,7 @@ def _fitted(
 class FromSurvey(Proposal):
     """Aims at the posterior given every view, and not at that of the evidence passed in."""
 
-    views: Views
+    views: History
     centres: Float[Array, "rings 2"]
     spreads: Float[Array, "rings 3"]
     """That of x, the slope of y on x, and the spread of y about that."""
@@ -101,18 +89,18 @@ class FromSurvey(Proposal):
 
     @classmethod
     def of(
-        cls, model: TabletopModel, views: Views, survey: Survey, guesses: Float[Array, "rings 2"]
+        cls, model: TabletopModel, views: History, survey: Survey, guesses: Float[Array, "rings 2"]
     ) -> "FromSurvey":
         rings = _fitted(model, guesses.astype(float), views)
         # Rings are judged by the body alone, and leniently: a centre that is a millimetre out
         # already costs several pixels.
         body = model.target._replace(radius=model.target.radius - 0.001, bars=np.zeros((3, 5)))  # type: ignore[operator]
         lenient = model.replace(target=body, stray_share=0.8)
-        fits = views.log_ratios(lenient, Pose(*rings[0].T, jnp.zeros(len(guesses))))  # type: ignore[call-arg]
+        fits = _log_ratios(lenient, Pose(*rings[0].T, jnp.zeros(len(guesses))), views)  # type: ignore[call-arg]
         centres, spreads = take(rings, jax.lax.top_k(fits, _KEPT_RINGS)[1])
         yaws = jnp.tile(2 * math.pi * (np.arange(_YAWS) + 0.5) / _YAWS - math.pi, _KEPT_RINGS)
         x, y = jnp.repeat(centres, _YAWS, 0).T
-        fits = views.log_ratios(model, Pose(x, y, yaws)).reshape(-1, _YAWS) / 8
+        fits = _log_ratios(model, Pose(x, y, yaws), views).reshape(-1, _YAWS) / 8
         of_rings = 0.6 * softmax(logsumexp(fits, 1)) + 0.4 / len(centres)
         crowding = _summed(survey.points.sum(-1), _OFFSETS < 0.066)
         hiding = softmax(jnp.where(_IS_ON_TABLE, -0.5 * (_against(survey) + crowding), -1e9), None)
@@ -152,7 +140,7 @@ class FromSurvey(Proposal):
     def log_ratios(
         self, model: TabletopModel, states: Pose, parents: None, evidence: Evidence
     ) -> Float[Array, " states"]:
-        log_joint = model.prior_log_density(states, None) + self.views.log_ratios(model, states)
+        log_joint = model.prior_log_density(states, None) + _log_ratios(model, states, self.views)
         return log_joint - self.log_densities(model, states, None, evidence)
 
     def perturb(

@@ -7,20 +7,20 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...world_models import Evidence, static
-from ...world_models.inference import Particles, Report, Sampler, Updater
+from ...world_models.inference import History, Particles, Report, Sampler, Updater
 from ...world_models.inference.particles import equally_weighted
 from ...world_models.planar.geometry import Pose
 from ...world_models.tabletop.model import PIXELS, TabletopModel
 from ...world_models.tabletop.survey import Survey
 from .network import TabletopNetwork
-from .proposal import FromSurvey, Views, likeliest_rings
+from .proposal import FromSurvey, likeliest_rings
 
 _KEPT_VIEWS, _GUESSES = 16, 10
 
 
 class Sightings(NamedTuple):
     particles: Particles
-    views: Views
+    views: History
     survey: Survey
     log_ratio: Float[Array, ""]
     """The evidence of those views, against a table with no mug."""
@@ -33,18 +33,15 @@ class MugFinder(Updater):
     count: int = static()
 
     def blank(self) -> Sightings:
-        evidence = Evidence(jnp.zeros((_KEPT_VIEWS, 2)), jnp.zeros((_KEPT_VIEWS, PIXELS, PIXELS)))
+        views = History.blank(Evidence(jnp.zeros(2), jnp.zeros((PIXELS, PIXELS))), _KEPT_VIEWS)
         particles = equally_weighted(Pose(*jnp.zeros((3, self.count))))
-        views = Views(evidence, jnp.zeros((), jnp.int32))
         return Sightings(particles, views, Survey.blank(), jnp.zeros(()))
 
     def update(
         self, key: PRNGKeyArray, belief: Sightings, evidence: Evidence
     ) -> tuple[Sightings, Report]:
         guess_key, run_key = jax.random.split(key)
-        (past, count), survey = belief.views, belief.survey.after(evidence)
-        slot = count % _KEPT_VIEWS
-        views = Views(jax.tree.map(lambda a, b: a.at[slot].set(b), past, evidence), count + 1)
+        views, survey = belief.views.after(evidence), belief.survey.after(evidence)
         if self.network is None:
             guesses = likeliest_rings(survey)
         else:

@@ -16,8 +16,6 @@ from ..planner import Planner
 
 _SETTLED_BY_A_LOOK = np.array([0.4, 0.3, 0.4, 0.4, 0.0])
 """For each question, the share of the doubt that one more view removes. A bump is mostly luck."""
-_PAIR_SLOTS = 40
-"""The rare collapse that needs more is left out of the count."""
 _HEDGE = 0.3
 """Imagined towers of each answer that are added to the count, since there are few of them."""
 
@@ -32,8 +30,9 @@ class Judge(Planner):
     ) -> tuple[Any, Array]:
         question, side = observation["question"], observation["side"]
         keys = jax.random.split(key, self.samples)
-        experiment = partial(try_out, self.task.model, question=question, slots=_PAIR_SLOTS)
+        experiment = partial(try_out, self.task.model, question=question)
         answers = jax.vmap(experiment)(keys, hypotheses.states)
+        # The rare collapse that runs out of slots counts as neither.
         yes, no = jnp.sum(answers == 1), jnp.sum(answers == 0)
         chance = (yes + _HEDGE) / (yes + no + 2 * _HEDGE)
         # Knowing the answer would raise the expected reward by four times its variance.

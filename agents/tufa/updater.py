@@ -34,7 +34,7 @@ class Kinds(NamedTuple):
         return cls(distances, members, jax.vmap(distinctness)(distances, members) / copies)
 
 
-class Lexicon(NamedTuple):
+class Learnt(NamedTuple):
     kinds: Kinds
     log_aspects: Float[Array, " aspects"]
     """Given the words that are over."""
@@ -51,7 +51,7 @@ class WordLearner(Updater):
     network: BeliefNetwork | None
     count: int = static()
 
-    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Lexicon, Report]:
+    def start(self, key: PRNGKeyArray, evidence: Evidence) -> tuple[Learnt, Report]:
         features = evidence.given.features.swapaxes(0, 1)
         distances, memory = jax.vmap(distances_of)(features), None
         if self.network is None:
@@ -66,13 +66,13 @@ class WordLearner(Updater):
         log_aspects, nothing = jnp.log(jnp.array(self.model.aspect_shares)), jnp.zeros(())
         return self.update(
             key,
-            Lexicon(Kinds.of(distances, members), log_aspects, nothing, nothing, memory),
+            Learnt(Kinds.of(distances, members), log_aspects, nothing, nothing, memory),
             evidence,
         )
 
     def update(
-        self, key: PRNGKeyArray, belief: Lexicon, evidence: Evidence
-    ) -> tuple[Lexicon, Report]:
+        self, key: PRNGKeyArray, belief: Learnt, evidence: Evidence
+    ) -> tuple[Learnt, Report]:
         kinds, memory, last = belief.kinds, belief.memory, evidence.given.last_word > 0
         # Every aspect's kinds cover the same objects, so their priors have about one total.
         of_last = jnp.log(
@@ -89,11 +89,9 @@ class WordLearner(Updater):
         report = make_report(
             log_told - select(last.any(), 0.0, belief.log_told), evaluations=fits.size
         )
-        return Lexicon(
-            kinds, log_aspects, log_weights.reshape(fits.shape), log_told, memory
-        ), report
+        return Learnt(kinds, log_aspects, log_weights.reshape(fits.shape), log_told, memory), report
 
-    def particles(self, belief: Lexicon) -> Particles:
+    def particles(self, belief: Learnt) -> Particles:
         aspects = jnp.repeat(jnp.arange(len(ASPECTS), dtype=jnp.int32), belief.log_weights.shape[1])
         return Particles(
             Word(aspects, belief.kinds.members.reshape(-1, OBJECTS)), belief.log_weights.ravel()

@@ -25,6 +25,7 @@ FARTHEST = 100.0
 """From a scene's middle and from the floor, in metres."""
 _OVERLAP = 0.02
 """Of the least half-size in the scene. Less is put down to rounding."""
+_FORM = "Each line must hold one whole scene, or the file one list of them, in UTF-8."
 _FIELDS = {"half_sizes": (3,), "positions": (3,), "quaternions": (4,), "masses": ()}
 
 
@@ -40,11 +41,20 @@ class Scene(NamedTuple):
 
 def read_scenes(path: Path) -> list[Scene]:
     """Checked in all that needs no physics. `batches_of` checks the rest."""
-    numbered = enumerate(read_bytes(path, MAX_BYTES).removeprefix(BOM_UTF8).splitlines(), 1)
-    lines = [(number, line) for number, line in numbered if line.strip()[:1] not in (b"", b"#")]
-    if not lines:
+    content = read_bytes(path, MAX_BYTES).removeprefix(BOM_UTF8)
+    if content.lstrip().startswith(b"["):
+        documents = enumerate(_parsed(content, str(path)), 1)
+        scenes = [_scene(document, f"{path}, entry {number}") for number, document in documents]
+    else:
+        lines = ((f"{path}, line {n}", line) for n, line in enumerate(content.splitlines(), 1))
+        scenes = [
+            _scene(_parsed(line, where), where)
+            for where, line in lines
+            if line.strip() and not line.lstrip().startswith((b"#", b"//"))
+        ]
+    if not scenes:
         raise InputError(f"{path} holds no scenes.")
-    return [_scene(line, f"{path}, line {number}") for number, line in lines]
+    return scenes
 
 
 def batches_of(scenes: list[Scene]) -> Iterator[tuple[Int[np.ndarray, " scenes"], Boxes]]:
@@ -83,15 +93,16 @@ def as_boxes(scenes: list[Scene]) -> Boxes:
     return Boxes(**fields)
 
 
-def _scene(line: bytes, where: str) -> Scene:
+def _parsed(text: bytes, where: str) -> Any:
     try:
-        document = json.loads(line)
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{where} is not JSON ({error}). Each line must hold one whole scene, in UTF-8."
-        ) from None
+        raise InputError(f"{where} is not JSON ({error}). {_FORM}") from None
+
+
+def _scene(document: Any, where: str) -> Scene:
     if not isinstance(document, dict):
-        raise InputError(f"{where} is not a JSON object. Each line must hold one scene.")
+        raise InputError(f"{where} is not a JSON object. {_FORM}")
     fields = {name.lower(): value for name, value in document.items()}
     if missing := [name for name in ("id", *_FIELDS, "friction") if fields.get(name) is None]:
         raise InputError(f"{where} lacks {', '.join(missing)}.")

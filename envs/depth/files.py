@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from beliefgym.errors import InputError
 
 from ...world_models.depth.frames import Frame, Intrinsics, Points
 from ..documents import read_bytes
+from ..images import opened_image
 
 MAX_PIXELS, MAX_MODEL_BYTES, MAX_MODELS = 25_000_000, 50_000_000, 50
 MODEL_SUFFIXES = ".xyz", ".csv", ".txt", ".pts"
@@ -25,21 +25,11 @@ _FIRST_ROW = re.compile(r"(?m)^[ \t]*(?:[-+]?[\d.][\d.eE+-]*[ \t]+){2}[-+]?[\d.]
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if not image.mode.startswith(("I", "F")):
-                kind = "an 8-bit image" if image.mode in ("1", "L", "LA") else "a colour image"
-                raise InputError(f"{path} is {kind}. Depth needs one channel of 16 bits.")
-            yield image
-    except InputError:
-        raise
-    except Image.DecompressionBombError:
-        raise InputError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read the depth image {path}: {cause}.") from None
+    with opened_image(path, "depth image", MAX_PIXELS) as image:
+        if not image.mode.startswith(("I", "F")):
+            kind = "an 8-bit image" if image.mode in ("1", "L", "LA") else "a colour image"
+            raise InputError(f"{path} is {kind}. Depth needs one channel of 16 bits.")
+        yield image
 
 
 def size_of_depth(path: Path) -> tuple[int, int]:
@@ -86,7 +76,7 @@ def read_models(folder: Path) -> dict[str, Points]:
 
 
 def read_points(path: Path) -> Points:
-    """The first three columns, in metres. Lines above the first point are passed over."""
+    """In metres, from the columns called x, y and z, or else the first three."""
     text = read_bytes(path, MAX_MODEL_BYTES).decode("utf-8-sig", "replace")
     # Where commas do not part the columns, they are decimal points.
     has_decimal_commas = re.search(r"\d,\d+[ \t;]+[-+]?\d+,\d", text[:10_000])
@@ -94,8 +84,10 @@ def read_points(path: Path) -> Points:
     text = text.translate(str.maketrans(spaced))
     if not (first := _FIRST_ROW.search(text)):
         raise InputError(f"{path} has no line of three numbers: x, y and z in metres.")
+    above, rows = text[: first.start()], text[first.start() :]
+    columns = _columns(above.rstrip().rpartition("\n")[2], rows.partition("\n")[0])
     try:
-        points = np.loadtxt(io.StringIO(text[first.start() :]), usecols=(0, 1, 2), ndmin=2)
+        points = np.loadtxt(io.StringIO(rows), usecols=columns, ndmin=2)
     except ValueError as error:
         raise InputError(f"{path} is not a list of points: {error}") from None
     if len(points) < _FEWEST_POINTS or not np.isfinite(points).all():
@@ -106,3 +98,11 @@ def read_points(path: Path) -> Points:
             "and within 100 of its origin."
         )
     return np.random.default_rng(0).permutation(points)[:_KEPT_POINTS]
+
+
+def _columns(header: str, first_row: str) -> list[int]:
+    names = re.findall(r"[^\s#/]+", header.lower())
+    # pandas and R give the column of row numbers no name.
+    names = [""] * (header.startswith(" ") and len(names) < len(first_row.split())) + names
+    is_named = len(names) == len(first_row.split()) and {*"xyz"} <= {*names}
+    return [names.index(axis) for axis in "xyz"] if is_named else [0, 1, 2]

@@ -6,11 +6,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from ...world_models import Evidence, static
-from ...world_models.jenga.model import PLACE, PULL, WAIT, JengaModel, Move, Stack
-from ...world_models.jenga.sight import SIDES, noisy_poses, photograph, picture_shape
+from ...world_models.jenga.model import (
+    MOST_FORCE,
+    PLACE,
+    POSE_RANGE,
+    PULL,
+    WAIT,
+    JengaModel,
+    Move,
+    Seen,
+    Sensed,
+    Stack,
+)
+from ...world_models.jenga.sight import SIDES, picture_shape
 from ...world_models.jenga.tower import Tower, may_be_taken, open_layer
 from ..task import Outcome, Task
 from .options import JengaOptions
@@ -18,8 +29,6 @@ from .options import JengaOptions
 LOOK, FIRST_PLACE, FIRST_PROBE = 0, 1, 4
 """Then come a probe of each slot, and a pull of each slot, from the bottom."""
 ILLEGAL_REWARD = -0.1
-MOST_FORCE, _POSE_RANGE = 50.0, np.array([1.0, 1.0, 4.0], np.float32)
-"""The sensors' ranges, in newtons, and in metres and radians."""
 
 
 class JengaState(NamedTuple):
@@ -32,27 +41,14 @@ class JengaState(NamedTuple):
     """Blocks safely placed, by all players."""
 
 
-class Seen(NamedTuple):
-    """What is given with a reading."""
-
-    is_present: Bool[Array, "layers 3"]
-    side: Int[Array, ""]
-    touched: Int[Array, ""]
-    """The slot just probed or pulled. If there is none, the number of slots."""
-
-
-class Sensed(NamedTuple):
-    sight: Array
-    force: Float[Array, ""]
-
-
 class JengaTask(Task):
     """See docs/jenga.md."""
 
     model: JengaModel
     players: int = static()
-    sight: str = static()
     probes: int = static()
+
+    is_heavy = True
 
     @property
     def slots(self) -> int:
@@ -69,14 +65,14 @@ class JengaTask(Task):
     @property
     def observation_space(self) -> spaces.Dict:
         layers = len(self.model.first_layout)
-        reach = np.tile(_POSE_RANGE, (layers, 3, 1))
+        reach = np.tile(POSE_RANGE, (layers, 3, 1))
         sights = {
             "image": spaces.Box(0, 255, picture_shape(layers), np.uint8),
             "poses": spaces.Box(-reach, reach),
         }
         return spaces.Dict(
             {
-                self.sight: sights[self.sight],
+                self.model.sight: sights[self.model.sight],
                 "force": spaces.Box(-MOST_FORCE, MOST_FORCE, (1,)),
                 "touched": spaces.Discrete(self.slots + 1),
                 "layout": spaces.Box(0, 1, (self.slots,), np.int8),
@@ -132,7 +128,7 @@ class JengaTask(Task):
 
     def evidence(self, observation: dict[str, Array], action: Array) -> Evidence:
         seen = Seen(layout_of(observation), observation["side"], observation["touched"])
-        return Evidence(seen, Sensed(observation[self.sight], observation["force"][0]))
+        return Evidence(seen, Sensed(observation[self.model.sight], observation["force"][0]))
 
     def legal_actions(self, observation: dict[str, Array]) -> Bool[Array, " actions"]:
         return observation["action_mask"] > 0
@@ -148,7 +144,7 @@ class JengaTask(Task):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"sight": self.sight}
+        return {"sight": self.model.sight}
 
     def _mask(self, state: JengaState) -> Bool[Array, " actions"]:
         is_present = state.stack.tower.is_present
@@ -160,16 +156,11 @@ class JengaTask(Task):
     def _observation(
         self, key: PRNGKeyArray, state: JengaState, touched: Array, force: Array
     ) -> dict[str, Array]:
-        tower, bearing, _ = state.stack
-        if self.sight == "image":
-            sight = photograph(key, tower, bearing.lie, state.side, self.model.blocks)
-        else:
-            sight = jnp.clip(noisy_poses(key, tower), -_POSE_RANGE, _POSE_RANGE)
         return {
-            self.sight: sight,
-            "force": jnp.clip(force, -MOST_FORCE, MOST_FORCE)[None],
+            self.model.sight: self.model.see(key, state.stack, state.side),
+            "force": force[None],
             "touched": touched,
-            "layout": tower.is_present.ravel(),
+            "layout": state.stack.tower.is_present.ravel(),
             "side": state.side,
             "player": state.moves % self.players,
             "action_mask": self._mask(state),
@@ -181,7 +172,5 @@ def layout_of(observation: dict[str, Array]) -> Bool[Array, "layers 3"]:
 
 
 def make_task(options: JengaOptions) -> JengaTask:
-    model = JengaModel(int(options.layers))
-    return JengaTask(
-        model, int(options.horizon), int(options.players), options.sight, int(options.probes)
-    )
+    model = JengaModel(int(options.layers), options.sight)
+    return JengaTask(model, int(options.horizon), int(options.players), int(options.probes))

@@ -1,6 +1,5 @@
 """Maps in the form of ROS's map_server: a YAML file and the image that it names."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from beliefgym.errors import InputError, require_choice
 from ...world_models.planar.geometry import Pose
 from ...world_models.planar.plan import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, FloorPlan
 from ..documents import read_fields
+from ..images import opened_image
 
 _GREY = {FREE: 254, OCCUPIED: 0, UNKNOWN: 205}
 
@@ -81,17 +81,9 @@ def write_map(plan: FloorPlan, path: Path) -> None:
 
 def _read_image(path: Path) -> tuple[Float[np.ndarray, "rows columns"], np.ndarray]:
     """Grey levels from 0 to 255, with colours averaged, and which pixels are opaque."""
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            if image.width * image.height > MAX_CELLS:
-                raise Image.DecompressionBombError
-            if image.mode.startswith("I"):
-                grey = np.asarray(image, np.float32) / 257
-                return grey, np.ones(grey.shape, bool)
-            pixels = np.asarray(image.convert("RGBA"))
-    except Image.DecompressionBombError:
-        raise InputError(f"{path} has more than the limit of {MAX_CELLS:,} pixels.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read the map's image {path}: {cause}.") from None
+    with opened_image(path, "map's image", MAX_CELLS) as image:
+        if image.mode.startswith("I"):
+            grey = np.asarray(image, np.float32) / 257
+            return grey, np.ones(grey.shape, bool)
+        pixels = np.asarray(image.convert("RGBA"))
     return pixels[..., :3].mean(-1, dtype=np.float32), pixels[..., 3] == 255

@@ -68,6 +68,8 @@ class SlamRoomTask(Task):
     has_corridors: bool = False
     do_walls_move: bool = False
 
+    is_heavy = True
+
     @property
     def observation_space(self) -> spaces.Dict:
         side, seen = self.model.side, SIGHT + 1

@@ -68,6 +68,8 @@ class TabletopTask(Task):
     model: TabletopModel
     view_cost: float
 
+    is_heavy = True
+
     @property
     def observation_space(self) -> spaces.Dict:
         return spaces.Dict(

@@ -1,5 +1,6 @@
 """The `tower` task: answer a question about a tower with a probability, or pay to look again."""
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -11,9 +12,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8, UInt32
 from ...world_models import Evidence
 from ...world_models.blocks.raycast import Light
 from ...world_models.tower.model import PIXELS, SIDES, TowerModel
-from ...world_models.tower.questions import QUESTIONS, try_out
+from ...world_models.tower.questions import QUESTIONS, settle
 from ...world_models.tower.stacking import COLOURS, Blocks, Stacking
-from ...world_models.xla import unbatched
 from ..task import Outcome, Task
 from .options import TowerOptions
 
@@ -43,17 +43,13 @@ def brier_reward(chance: Float[Array, ""], was_yes: Bool[Array, ""]) -> Float[Ar
     return 1 - 4 * (chance - was_yes) ** 2
 
 
-@unbatched
-def _answer(is_put_off: Bool[Array, ""], experiment: tuple[Any, ...]) -> Bool[Array, ""]:
-    """One tower at a time under `jax.vmap`, so that only those that are answered are simulated."""
-    return jax.lax.cond(is_put_off, lambda: jnp.array(False), lambda: try_out(*experiment) > 0)
-
-
 class TowerTask(Task):
     """See docs/tower.md."""
 
     model: TowerModel
     look_cost: float
+
+    is_heavy = True
 
     @property
     def observation_space(self) -> spaces.Dict:
@@ -86,8 +82,10 @@ class TowerTask(Task):
         looks, percent = action[0] == LOOK, action[1]
         side = jnp.minimum(state.side + looks, SIDES - 1)
         image = self.model.sample_reading(key, state.tower, side)
-        experiment = self.model, jax.random.wrap_key_data(state.luck), state.tower, state.question
-        was_yes = _answer(looks, experiment)
+        luck = jax.random.wrap_key_data(state.luck)
+        experiment = partial(settle, self.model, luck, state.tower, state.question)
+        # A vector env also steps the slots that have ended, and their experiments are done.
+        was_yes = jax.lax.cond(looks | (state.percent >= 0), lambda: state.was_yes, experiment)
         after = state._replace(
             side=side,
             image=jnp.where(side > state.side, image, state.image),

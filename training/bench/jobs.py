@@ -16,11 +16,10 @@ from beliefgym.registry import find_world
 from ...agents import make_policy
 from ...agents.kit import TRAINED_AGENTS, find_weights
 from ...agents.weights import read_record
-from ...envs import advance, begin
 from ...envs.single import WorldEnv
 from ...envs.spaces import zero_action
-from ...world_models import make_key
-from ...world_models.trees import bind
+from ...envs.stepping import Stepper
+from ...world_models.noise import key_words
 from ..outputs import describe_hardware
 from ..train import train
 from .own import OwnContestant
@@ -96,7 +95,8 @@ def describe(contest: Contest, run: str) -> dict[str, Any]:
     """Also compiles the world, so that no agent is charged for that."""
     arena = _arena(contest, run)
     world, task = arena.world, arena.true_tasks[contest.shifts[0]]
-    bind(advance, task)(bind(begin, task)(make_key(0))[0], zero_action(task.action_space))
+    stepper = Stepper(task)
+    stepper.advance(stepper.begin(key_words(0)), zero_action(task.action_space))
     training = {
         entry.key: read_record(find_weights(world, entry.agent, entry.weights))["training"]
         for entry in contest.entries
@@ -129,7 +129,9 @@ def play(contest: Contest, run: str, shift: str, seed: int) -> dict[str, dict[st
     is_referenced = is_replayed and shift == "none" and index < contest.referenced
     reference = arena.reference.replay(record, seed, stream=1) if is_referenced else None
 
-    figures, shared = {}, {}
+    # `point` keeps the same belief as `bayes` at its budget, so that is worked out once.
+    shared: dict[int | None, Any] = {each.budget: None for each in entries if each.agent == "point"}
+    figures = {}
     for entry in entries:
         contestant = arena.contestants[entry]
         if isinstance(contestant, OwnContestant):
@@ -137,9 +139,8 @@ def play(contest: Contest, run: str, shift: str, seed: int) -> dict[str, dict[st
         else:
             own = {"return": earned if entry == BAYES else contestant.play(task, seed)[0]}
         if is_replayed and contestant.has_belief:
-            if isinstance(contestant, Contestant) and entry.agent in ("bayes", "point"):
-                # The two keep the same belief, so it is worked out once.
-                followed = shared.get(entry.budget) or contestant.follow(record, seed)
+            if entry.agent in ("bayes", "point") and entry.budget in shared:
+                followed = shared[entry.budget] or contestant.follow(record, seed)
                 shared[entry.budget] = followed
                 replay = contestant.replay(record, seed, followed=followed)
             else:

@@ -17,14 +17,16 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ...agents import Agent, Mind, Policy
 from ...agents.actor import make_actor
 from ...agents.policy import AGENT_STREAM
-from ...envs import Task, advance, begin
+from ...envs import Task
 from ...envs.single import WorldEnv
 from ...envs.spaces import zero_action
+from ...envs.stepping import Stepper
 from ...envs.task import Observation
 from ...world_models import make_key
 from ...world_models.inference import Scores, score_belief
 from ...world_models.inference.scores import energy_distance
 from ...world_models.model import State
+from ...world_models.noise import key_words
 from ...world_models.queries import Answer
 from ...world_models.trees import bind, take
 
@@ -156,16 +158,16 @@ class Contestant:
 
     def play(self, task: Task, seed: int, steps: int | None = None) -> tuple[float, list[Moment]]:
         """The return and the record of the episode that `env.reset(seed=seed)` begins."""
-        step = bind(advance, task)
-        episode, observation = bind(begin, task)(make_key(seed))
-        record = [Moment(None, observation, task.hidden(episode.state))]
+        stepper = Stepper(task)
+        packed = stepper.begin(key_words(seed))
+        record = [Moment(None, packed.timestep.observation, task.hidden(packed.state))]
         mind, action = self._actor.first_act(make_key(seed, AGENT_STREAM), *self._seen(record[0]))
         total = 0.0
         while True:
-            episode, (observation, *outcome) = step(episode, action)
-            reward, terminated, truncated = map(np.asarray, outcome)
+            packed = stepper.advance(packed, action)
+            observation, reward, terminated, truncated = packed.timestep
             total += float(reward)
-            record.append(Moment(action, observation, task.hidden(episode.state)))
+            record.append(Moment(action, observation, task.hidden(packed.state)))
             if terminated or truncated or len(record) > (steps or task.horizon):
                 return total, jax.device_get(record)
             mind, action = self._actor.next_act(mind, action, *self._seen(record[-1]))

@@ -16,7 +16,7 @@ from ...world_models.fetch import uses
 from ...world_models.fetch.detections import Candidates, Detections, candidates_of
 from ...world_models.fetch.grammar import readings, sentence_for
 from ...world_models.fetch.meanings import Meaning, query_of
-from ...world_models.fetch.tracker import COURSE, Parse, parse, require_solvable
+from ...world_models.fetch.tracker import COURSE, Parse, parse
 from ...world_models.fetch.words import COLOURS, ENGLISH, KINDS
 from ..outputs import OnProgress, ignore_progress
 from .boxes import MAX_FRAMES, Boxes, read_boxes
@@ -44,7 +44,6 @@ class InferSentence(Study):
 
     def run(self, out: Path, on_progress: OnProgress = ignore_progress) -> list[str]:
         meanings = [] if self.say is None else readings(self.say)
-        queries = [query_of(meaning, ENGLISH) for meaning in meanings]
         require_number("--fps", 10 if self.fps is None else self.fps, 5, 1000)
         classes = {
             name: noun for name, _, noun in (each.lower().partition("=") for each in self.classes)
@@ -60,9 +59,6 @@ class InferSentence(Study):
             )
         on_progress("tracking", 0, 1)
         fps, seen, numbers, clip = self._sampled(boxes)
-        for query in queries:
-            require_solvable(query, len(numbers))
-
         judged = sorted((uses.judge(each, clip) for each in meanings), key=lambda j: -j.score)
         judged = judged if meanings else list(filter(None, [uses.describe(clip)]))
         best = judged[0] if judged else None
@@ -76,7 +72,7 @@ class InferSentence(Study):
             if best
             else "Nothing happens that there are words for."
         ]
-        if self.say and self.say.lower().split()[0] in ("who", "what", "did", "does"):
+        if self.say and meanings[0].is_question:
             lines.append(result.setdefault("answer", uses.answer(self.say, clip)))
         tracks = _tracks(best and best.meaning, found, numbers, boxes.unit)
         tracks.to_csv(out / self.files[1], index=False, float_format="%.1f")

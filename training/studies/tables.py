@@ -82,6 +82,8 @@ def read_cells(path: Path, limit: int) -> pd.DataFrame:
     first = next((index for index, line in enumerate(lines) if filled(line) > least), None)
     if first is None:
         raise InputError(f"{path} holds no table of two columns or more.")
+    while len(_cells(lines[-1], separator)) < 2:
+        lines.pop()  # a note under the table
     text = "\n".join([lines[first].lstrip("# "), *lines[first + 1 :]])
     cells = _parse(path, text, separator, header=None, dtype=str).fillna("")
     cells = cells.apply(lambda column: column.str.strip())

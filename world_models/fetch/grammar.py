@@ -50,7 +50,9 @@ _TOKEN = re.compile(
     "".join(rf"(?P<{w}>\b(?:{forms})\b)|" for w, forms in _FORMS.items()) + r"[^\s.,?!]+"
 )
 _GRAMMAR = rf"""
-?start: clauses | phrase | "did" clauses
+?start: clauses | phrase | question
+question: asking
+?asking: "did" clauses
     | ("who" | "what") deeds -> asking_who
     | "what" "did" phrase act -> asking_what
 clauses: clause ("and" clause)*
@@ -165,6 +167,9 @@ def _read(tree: Any, said: _Said, agents: tuple[int, ...] = ()) -> Iterator[_Sai
                     else [first._replace(who=())]
                 )
                 yield from (r._replace(who=first.who + r.who * (kind == "both")) for r in rest)
+        case "question":
+            for asked in _read(parts[0], said, agents):
+                yield asked._replace(meaning=asked.meaning._replace(is_question=True))
         case "named":
             yield said.another(*parts)
         case "pair":

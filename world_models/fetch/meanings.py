@@ -24,6 +24,7 @@ class Meaning(NamedTuple):
     """The participant that a phrase names, or a question asks for."""
     choices: tuple[tuple[str, str], ...] = ()
     """What was ambiguous, and how this reading settles it."""
+    is_question: bool = False
 
     @property
     def participants(self) -> int:

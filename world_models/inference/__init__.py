@@ -3,6 +3,7 @@
 from .controller import Controller
 from .enumeration import Enumerator
 from .gaussian import GaussianFilter
+from .history import History
 from .mcmc import ChainUpdater
 from .mixture import MixtureFilter
 from .particles import Particles
@@ -18,6 +19,7 @@ __all__ = [
     "FromPrior",
     "FromTransition",
     "GaussianFilter",
+    "History",
     "MixtureFilter",
     "ParticleFilter",
     "Particles",

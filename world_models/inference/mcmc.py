@@ -1,15 +1,17 @@
 """Random-walk Metropolis on many chains at once, and an updater made of it alone."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ..model import Evidence, State, WorldModel
 from ..noise import uniforms
-from ..trees import repeat, select, static
+from ..trees import select, static
+from .history import History
 from .particles import IMPOSSIBLE, Particles, floor_impossible, normalise
 from .proposals import FromPrior
 from .updater import Report, Updater, make_report
@@ -52,11 +54,7 @@ class ChainBelief(NamedTuple):
     states: State
     is_possible: Bool[Array, " chains"]
     """False for a chain that has not yet found a state that the readings allow."""
-    history: Evidence
-    """Every step's evidence along a leading axis, padded with copies of the first."""
-    used: Bool[Array, " readings"]
-    """Which of those the chains condition on."""
-    seen: Int[Array, ""]
+    history: History
 
 
 class ChainUpdater(Updater):
@@ -78,23 +76,19 @@ class ChainUpdater(Updater):
         belief = ChainBelief(
             self.proposal.draw(self.model, draw_key, None, evidence, self.chains),
             jnp.ones(self.chains, bool),
-            repeat(evidence, self.max_readings),
-            jnp.zeros(self.max_readings, bool),
-            jnp.zeros((), jnp.int32),
+            History.blank(evidence, self.max_readings),
         )
         return self.update(move_key, belief, evidence)
 
     def update(
         self, key: PRNGKeyArray, belief: ChainBelief, evidence: Evidence
     ) -> tuple[ChainBelief, Report]:
-        slot = belief.seen % self.max_readings
-        history = jax.tree.map(lambda past, new: past.at[slot].set(new), belief.history, evidence)
-        used = belief.used.at[slot].set(True)
+        history = belief.history.after(evidence)
 
         def evaluate(states: State) -> Chains:
-            by_reading = jax.vmap(self.model.log_likelihoods, (None, 0))(states, history)
             log_prior = self.proposal.log_densities(self.model, states, None, evidence)
-            log_likelihood = by_reading.sum(0, where=used[:, None])
+            of_reading = partial(self.model.log_likelihoods, states)
+            log_likelihood = history.total(of_reading, (self.chains,))
             return Chains(states, floor_impossible(log_prior), floor_impossible(log_likelihood))
 
         def perturb(key: PRNGKeyArray, states: State) -> State:
@@ -104,13 +98,10 @@ class ChainUpdater(Updater):
         chains = metropolis(key, evaluate(belief.states), evaluate, perturb, temperatures)
         is_possible = chains.log_ratio > IMPOSSIBLE
         unexplained = ~is_possible.any()
-        evaluations = self.chains * (self.moves + 1) * self.max_readings
+        readings = jnp.minimum(history.seen, self.max_readings)
+        evaluations = self.chains * (self.moves + 1) * readings
         return (
-            select(
-                unexplained,
-                belief,
-                ChainBelief(chains.states, is_possible, history, used, belief.seen + 1),
-            ),
+            select(unexplained, belief, ChainBelief(chains.states, is_possible, history)),
             make_report(unexplained=unexplained, evaluations=evaluations),
         )
 

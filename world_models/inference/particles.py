@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from blackjax.smc.resampling import systematic
 from jax.nn import logsumexp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -65,6 +65,10 @@ def effective_size(log_weights: Float[Array, "*batch n"]) -> Float[Array, "*batc
 
 def pick(key: PRNGKeyArray, log_weights: Float[Array, " n"], count: int) -> Int[Array, " count"]:
     """Indices by systematic resampling. One of zero weight is never picked."""
+    # Importing blackjax is slow, and makes arrays: that starts JAX, and must not join a trace.
+    with jax.ensure_compile_time_eval():
+        from blackjax.smc.resampling import systematic
+
     picked = systematic(key, jnp.exp(log_weights), count)
     # Rounding can leave the weights' sum short of one, and the last pick past the true end.
     return jnp.where(log_weights[picked] > IMPOSSIBLE / 2, picked, jnp.argmax(log_weights))

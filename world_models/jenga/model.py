@@ -12,9 +12,9 @@ from ..blocks.overlap import parted
 from ..model import WorldModel
 from ..queries import Continuous, Query
 from ..trees import select, static, take
-from ..xla import unbatched
 from . import pulling
 from .bearing import Bearing, come_to_rest, unloaded
+from .sight import noisy_poses, photograph
 from .tower import (
     SLOT_OFFSETS,
     USUAL_FRICTION,
@@ -36,6 +36,8 @@ BUILT_SPREAD, BUILT_PLAY, BUILT_TURN = 3e-4, 4e-4, 0.004
 """In a new tower: each layer's step from the last, and the most that a block is out in it."""
 FORCE_SPREAD, FORCE_NOISE = 0.2, 0.08
 """A felt force is out by a factor with this logarithmic spread, and then by so many newtons."""
+MOST_FORCE, POSE_RANGE = 50.0, np.array([1.0, 1.0, 4.0], np.float32)
+"""The sensors' ranges, in newtons, and in metres and radians."""
 
 WAIT, PULL, PLACE = range(3)
 
@@ -74,9 +76,26 @@ class Stack(NamedTuple):
         return self.bearing.has_tipped
 
 
+class Seen(NamedTuple):
+    """What is given with a reading."""
+
+    is_present: Bool[Array, "layers 3"]
+    side: Int[Array, ""]
+    touched: Int[Array, ""]
+    """The slot just probed or pulled. If there is none, the number of slots."""
+
+
+class Sensed(NamedTuple):
+    """The force is felt before a move, and the sight comes after it."""
+
+    sight: Array
+    force: Float[Array, ""]
+
+
 class JengaModel(WorldModel):
     layers: int = static()
     """Of a new tower. It may grow to twice that."""
+    sight: str = static(default="image")
     stickiness: float = 1.0
     shakiness: float = 1.0
     slope: tuple[float, float] = (0.0, 0.0)
@@ -110,30 +129,13 @@ class JengaModel(WorldModel):
         return Stack(*rested, jnp.zeros(2))
 
     def sample_transition(self, key: PRNGKeyArray, state: Stack, given: Move) -> Stack:
-        # One game at a time under `jax.vmap`, or every game would pay for every branch.
-        return unbatched(JengaModel._moved)(self, key, state, given)
-
-    def feel(self, key: PRNGKeyArray, state: Stack, slot: Int[Array, ""]) -> Float[Array, ""]:
-        """The reading of the force that it takes to start a block sliding, in newtons."""
-        factor, noise = jax.random.normal(key, (2,))
-        true = state.bearing.grip.ravel()[slot]
-        return true * jnp.exp(FORCE_SPREAD * factor) + FORCE_NOISE * noise + self.force_bias
-
-    @property
-    def queries(self) -> Mapping[str, Query]:
-        return {
-            "lean": Continuous(_lean, (3e-4, 3e-4), 0.04**2),
-            "bulge": Continuous(_bulge, (2e-5,), 1e-3),
-        }
-
-    def _moved(self, key: PRNGKeyArray, state: Stack, move: Move) -> Stack:
         no_pull = jnp.zeros((2, state.tower.layers))
 
         def make_move() -> Stack:
             changed, pull = jax.lax.cond(
-                move.kind == PULL,
-                lambda: self._pulled(state, move.slot),
-                lambda: (self._placed(key, state, move.slot), no_pull),
+                given.kind == PULL,
+                lambda: self._pulled(state, given.slot),
+                lambda: (self._placed(key, state, given.slot), no_pull),
             )
             tower, bearing = come_to_rest(
                 changed.tower, changed.bearing, self.blocks, jnp.asarray(self.slope), pull
@@ -141,7 +143,27 @@ class JengaModel(WorldModel):
             has_fallen = changed.has_fallen | bearing.has_tipped
             return Stack(tower, bearing._replace(has_tipped=has_fallen), changed.held)
 
-        return jax.lax.cond(move.kind == WAIT, lambda: state, make_move)
+        return jax.lax.cond(given.kind == WAIT, lambda: state, make_move)
+
+    def feel(self, key: PRNGKeyArray, state: Stack, slot: Int[Array, ""]) -> Float[Array, ""]:
+        """The reading of the force that it takes to start a block sliding, in newtons."""
+        factor, noise = jax.random.normal(key, (2,))
+        true = state.bearing.grip.ravel()[slot]
+        felt = true * jnp.exp(FORCE_SPREAD * factor) + FORCE_NOISE * noise + self.force_bias
+        return jnp.clip(felt, -MOST_FORCE, MOST_FORCE)
+
+    def see(self, key: PRNGKeyArray, state: Stack, side: Int[Array, ""]) -> Array:
+        """A picture from that side, or every block's pose."""
+        if self.sight == "image":
+            return photograph(key, state.tower, state.bearing.lie, side, self.blocks)
+        return jnp.clip(noisy_poses(key, state.tower), -POSE_RANGE, POSE_RANGE)
+
+    @property
+    def queries(self) -> Mapping[str, Query]:
+        return {
+            "lean": Continuous(_lean, (3e-4, 3e-4), 0.04**2),
+            "bulge": Continuous(_bulge, (2e-5,), 1e-3),
+        }
 
     def _pulled(self, state: Stack, slot: Array) -> tuple[Stack, Float[Array, "2 layers"]]:
         """Also the force that the hand put through each layer, if that is yet to be allowed for."""

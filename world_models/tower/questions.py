@@ -1,11 +1,12 @@
 """The questions asked about a tower, and the experiment that settles each."""
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..blocks.bodies import Forces
 from ..blocks.boxes import GRAVITY, Boxes
@@ -29,6 +30,8 @@ BUMP, BUMP_SPREAD, BUMP_SWERVE = 0.6 * GRAVITY, 0.2, 0.2
 typical acceleration, the spread of its logarithm, and the spread of its direction in radians."""
 ALL_PAIRS = SLOTS * (SLOTS - 1) // 2 + 2 * SLOTS
 """Of two blocks, or of one and the table or the floor. So many slots cannot overflow."""
+USUAL_PAIRS = 40
+"""Enough for nearly every collapse, which then goes just the same in half the time."""
 
 
 def set_up(
@@ -49,7 +52,7 @@ def try_out(
     key: PRNGKeyArray,
     tower: Blocks,
     question: Int[Array, ""],
-    slots: int = ALL_PAIRS,
+    slots: int = USUAL_PAIRS,
 ) -> Float[Array, ""]:
     """1 if the answer is yes and 0 if it is no. NaN if there were too few `slots` to tell."""
     boxes, forces = set_up(model, key, tower, question)
@@ -62,3 +65,10 @@ def try_out(
     fell = outcome.fell
     answers = [fell, outcome.share_fallen > 0.5, fell & (outcome.drift[0] < 0), fell, red > yellow]
     return jnp.where(motion.overflowed, jnp.nan, jnp.stack(answers)[question])
+
+
+def settle(model: TowerModel, key: PRNGKeyArray, tower: Blocks, question: Array) -> Bool[Array, ""]:
+    """`try_out`, done again with room for all pairs if need be."""
+    experiment = partial(try_out, model, key, tower, question)
+    answer = experiment(USUAL_PAIRS)
+    return jax.lax.cond(jnp.isnan(answer), lambda: experiment(ALL_PAIRS), lambda: answer) > 0

@@ -21,6 +21,8 @@ from ..tables import as_text, read_cells
 MAX_BYTES, MAX_THINGS, MAX_FEATURES = 50_000_000, 5000, 5000
 _DRAWN = 80
 _BLANKS = "", "na", "n/a", "nan", "null", "?", "-"
+_SUMMARIES = "total", "grand total", "sum", "mean", "average"
+"""A last row of such a name is no thing."""
 _YES_NO = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
@@ -66,9 +68,12 @@ def read_things(path: Path) -> Things:
     for at in np.flatnonzero(~(np.abs(values) < 1e100) & ~written.isin(_BLANKS))[:1]:
         row, column = divmod(at, len(titles))
         raise InputError(
-            f"In {path}, {names[row]!r} has {written[at]!r} for {titles[column]}: no number."
+            f"In {path}, {names[row]!r} has {written[at]!r} for {titles[column]}: no number. "
+            "Correct it, or remove the column."
         )
     features = values.reshape(len(names), -1)
+    while len(names) > 2 and names[-1].casefold().rstrip("s:") in _SUMMARIES:
+        names, features = names[:-1], features[:-1]
     if not (np.nan_to_num(pd.DataFrame(features).std()) > 0).any():
         raise InputError(f"No feature in {path} tells one thing from another.")
     return Things(names, features[:, np.isfinite(features).any(0)], path)

@@ -1,0 +1,41 @@
+"""What the single environment and the updaters carry from step to step."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from beliefgym.envs.episode import Episode, Timestep
+from beliefgym.envs.stepping import Packed
+from beliefgym.world_models import Evidence, make_key
+from beliefgym.world_models.inference import History
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_packing_keeps_every_bit(is_wide):
+    state = {
+        "floats": np.array([[np.nan, -0.0], [np.inf, 1 / 3]], np.float32),
+        "large": np.array([2**31 - 1, 2**24 + 1, -(2**31)], np.int32),
+        "unsigned": np.array(2**32 - 1, np.uint32),
+        "bytes": np.array([0, 255], np.uint8),
+        "flags": np.array([True, False]),
+        "none": np.zeros((0, 3), np.int8),
+    }
+    with jax.enable_x64(is_wide):
+        episode = Episode(make_key(2**63 - 5), state, jnp.int32(2**30 + 1))
+        packed = jax.jit(Packed.of)(episode, Timestep(state, np.float32(0.1), np.True_, np.False_))
+        assert packed.episode.key == episode.key
+    assert packed.episode.steps == 2**30 + 1
+    assert packed.timestep[1:] == (np.float32(0.1), True, False)
+    for read in (packed.state, packed.timestep.observation):
+        for name, array in state.items():
+            assert (read[name].dtype, read[name].shape) == (array.dtype, array.shape)
+            assert read[name].tobytes() == array.tobytes()
+
+
+def test_a_history_folds_its_latest_readings_from_the_oldest():
+    history, folded = History.blank(Evidence(None, jnp.array(9)), 3), []
+    for reading in range(1, 6):
+        history = history.after(Evidence(None, jnp.array(reading)))
+        folded.append(int(history.fold(lambda digits, past: 10 * digits + past.reading, 0)))
+    assert folded == [1, 12, 123, 234, 345]
