@@ -107,7 +107,7 @@ def first_frame(world: str) -> Iterator[int]:
 
     def show_and_look(window: Window, picture: pygame.Surface) -> None:
         show(window, picture)
-        if pygame.transform.average_color(picture, (0, 0, 200, 40)) != picture.get_at((0, 0)):
+        if len(set(pygame.image.tobytes(picture.subsurface(0, 0, 200, 40), "RGB"))) > 3:
             is_shown.set()
 
     Window.show = show_and_look

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from ..agents.jenga.risk import pull_risks
 from ..envs.canvas import BAD, GOOD, INK, PAPER, Colour, blend, pygame, write
 from ..envs.jenga.painter import JengaPainter, Viewpoint
 from ..envs.jenga.task import FIRST_PLACE, FIRST_PROBE, LOOK, JengaState
@@ -92,6 +91,8 @@ class JengaViewer(Viewer):
         return len(film.frames) + 1 if film else 1 + 7 * int(was_probed)
 
     def take_notes(self, scene: Scene, notes: _Notes | None, action: Any) -> _Notes:
+        from ..agents.jenga.risk import pull_risks  # which imports Flax: the glimpse comes first
+
         state, touched = scene.state, int(scene.observation["touched"])
         boxes, slots, colours = self.painter.staged(state)
         may_place = scene.observation["action_mask"][FIRST_PLACE:FIRST_PROBE] > 0

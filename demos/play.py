@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -108,17 +108,23 @@ class Game:
                     # Counted from when the step was due, so that steps keep to real time.
                     due = max(due, time.monotonic() - 0.03)
                     due += bool(pending) / self.viewer.steps_a_second
-                window.show(self._with_progress() if pending else self.picture)
+                if pending and (self.scene is None or self._waited > _PATIENCE):
+                    window.show(self._with_progress())
+                    # Drawing at the full rate would slow the compiler down.
+                    wait([pending], timeout=0.05)
+                else:
+                    window.show(self.picture)
         finally:
             window.close()
             worker.shutdown(wait=False)
 
+    @property
+    def _waited(self) -> float:
+        return time.monotonic() - self.awaited_since
+
     def _with_progress(self) -> pygame.Surface:
         """A first step of each kind has to compile, which can take many seconds."""
-        waited = time.monotonic() - self.awaited_since
-        if self.scene is not None and waited < _PATIENCE:
-            return self.picture
-        picture, notice = self.picture.copy(), f"{self.awaited}… {waited:.0f} s".center(50)
+        picture, notice = self.picture.copy(), f"{self.awaited}… {self._waited:.0f} s".center(50)
         write(picture, notice, 18, GOOD, BACKDROP, center=(picture.width // 2, _BAR // 2))
         return picture
 

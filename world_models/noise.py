@@ -2,12 +2,12 @@
 
 import math
 from functools import cache
+from statistics import NormalDist
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
-from scipy.special import ndtri
 
 from .xla import computed_once
 
@@ -53,7 +53,8 @@ def quick_normals(key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
 
 @cache
 def _quantiles() -> Float[np.ndarray, " 65536"]:
-    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(np.float32)
+    shares = (np.arange(2**16) + 0.5) / 2**16
+    return np.array([*map(NormalDist().inv_cdf, shares.tolist())], np.float32)
 
 
 def split(key: PRNGKeyArray, count: int = 2) -> PRNGKeyArray:

@@ -10,7 +10,6 @@ from typing import Literal
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
-from scipy.special import logsumexp
 
 from beliefgym.errors import require_choice, require_integer, require_number, require_seed
 
@@ -172,7 +171,7 @@ def surprise(
     # Blocks that tumble are hard to foresee, so the allowance grows with how the samples differ.
     allowance = 0.1 * grain + np.linalg.norm(foreseen.std(1, keepdims=True), axis=-1)
     misses = np.linalg.norm(foreseen - clip.positions[ahead:, None], axis=-1) / allowance
-    nats[ahead:] = np.log(samples) - logsumexp(-3.5 * np.log1p(misses**2 / 4), axis=1)
+    nats[ahead:] = np.log(samples) - np.logaddexp.reduce(-3.5 * np.log1p(misses**2 / 4), axis=1)
     return nats * clip.is_block
 
 
