@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..world_models import Evidence
 from ..world_models.model import State
@@ -131,3 +131,10 @@ class RecurrentNetwork(BeliefNetwork):
 
     def _summary(self, memory: Memory) -> Float[Array, " width"]:
         return memory[0] + jax.nn.silu(self.readout(memory.ravel()))
+
+
+def category_at(
+    logits: Float[Array, " n"], uniform: Float[Array, "*batch"]
+) -> Int[Array, "*batch"]:
+    """Categorical draws from uniform numbers, which may be stratified."""
+    return (uniform[..., None] > jnp.cumsum(jax.nn.softmax(logits))[:-1]).sum(-1)

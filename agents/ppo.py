@@ -45,7 +45,8 @@ def _parts(space: Space, value: Any) -> list[tuple[Space, Any]]:
 
 
 def _is_image(space: Space) -> bool:
-    return space.dtype == np.uint8 and len(space.shape or ()) == 3
+    shape = space.shape or ()
+    return space.dtype == np.uint8 and len(shape) == 3 and min(shape[:2]) >= _PATCH
 
 
 def _options(space: Space) -> list[int]:
@@ -55,7 +56,7 @@ def _options(space: Space) -> list[int]:
 
 
 def _as_numbers(space: Space, value: Any) -> Float[Array, " numbers"]:
-    if isinstance(space, spaces.Box | spaces.MultiBinary):
+    if isinstance(space, spaces.Box):
         return jnp.ravel(value).astype(jnp.float32)
     indices = jnp.ravel(value - bounds(space)[0])
     return jnp.concatenate([one_hot(indices[k], size) for k, size in enumerate(_options(space))])

@@ -26,7 +26,10 @@ import beliefgym
 from beliefgym.agents.ppo import PolicyNetwork
 from beliefgym.agents.weights import save_weights
 from beliefgym.envs import make_task
+from beliefgym.envs.planar.plans import offices
+from beliefgym.envs.planar.rosmap import write_map
 from beliefgym.training.outputs import describe_hardware
+from beliefgym.world_models.planar.plan import FREE, FloorPlan
 
 SECONDS = 2.0
 """For which a rate is measured."""
@@ -47,10 +50,9 @@ LARGE_WORLDS = {
     "slam-room": {"rooms": 13},
     "food-truck": {"size": 38},
     "food-truck-observer": {"size": 38},
-    "localize": {"beams": 160},
     "jenga": {"layers": 24},
 }
-"""Ten times the area or the beams, or the tallest tower."""
+"""Ten times the area, or the tallest tower."""
 
 
 class Case(NamedTuple):
@@ -73,10 +75,19 @@ def agent_cases(world: beliefgym.World, folder: Path) -> Iterator[Case]:
     if budget := TENFOLD_BUDGETS.get(name):
         arguments = name, "bayes", {"budget": budget}
         yield Case(f"Gymnasium, bayes, budget {budget}", "single", arguments)
-    for option, size in LARGE_WORLDS.get(name, {}).items():
-        for agent in (None, "bayes"):
-            what = f"Gymnasium, {agent or 'no agent'}, {option} {size}"
-            yield Case(what, "single", (name, agent, {}), {option: size})
+    larger = {"map": str(ten_floors(folder))} if name == "localize" else LARGE_WORLDS.get(name)
+    for agent in (None, "bayes") if larger else ():
+        what = f"Gymnasium, {agent or 'no agent'}, large world"
+        yield Case(what, "single", (name, agent, {}), larger)
+
+
+def ten_floors(folder: Path) -> Path:
+    """The default floor ten times over, along one corridor."""
+    floor = offices()
+    cells, middle = np.tile(floor.cells, 10), len(floor.cells) // 2
+    cells[middle - 16 : middle + 16, 4:-4] = FREE
+    write_map(FloorPlan(cells, floor.resolution), folder / "floors.yaml")
+    return folder / "floors.yaml"
 
 
 def untrained_ppo(world: beliefgym.World, folder: Path) -> Path:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..world_models.noise import split
-from ..world_models.trees import strongly_typed
+from ..world_models.trees import strongly_typed, typed_like
 from ..world_models.xla import unbatched
 from .spaces import cast_to_space
 from .task import Observation, Task
@@ -45,8 +45,7 @@ def advance(task: Task, episode: Episode, action: Array) -> tuple[Episode, Times
         terminated,
         (steps >= task.horizon) & ~terminated,
     )
-    state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, episode.state)
-    return Episode(key, state, steps), timestep
+    return Episode(key, typed_like(state, episode.state), steps), timestep
 
 
 def _as_suits(task: Task, method: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
+from beliefgym.errors import InputError
+
 from ..world_models.noise import KeyWords, as_key
-from ..world_models.trees import Struct, bind, static
+from ..world_models.trees import Struct, bind, static, typed_like
 from .episode import Episode, Timestep, advance, begin
 from .task import Task
 
@@ -19,8 +21,8 @@ class _Place(NamedTuple):
     end: int
     shape: tuple[int, ...]
     is_float: bool
-    narrower: np.dtype | None
-    """The array's type, if that is not the words' own kind of integer or float."""
+    kind: Any
+    """The array's type, or a random key's generator; unless the words are of that type already."""
 
 
 class _Layout(NamedTuple):
@@ -32,11 +34,17 @@ class _Layout(NamedTuple):
 
     def read(self, words: Int[Array | np.ndarray, " words"]) -> Any:
         floats, leaves = words.view(self.float_type), []
-        for start, end, shape, is_float, narrower in self.places:
+        for start, end, shape, is_float, kind in self.places:
             leaf = (floats if is_float else words)[start:end]
             leaf = leaf if len(shape) == 1 else leaf.reshape(shape)
-            leaves.append(leaf if narrower is None else leaf.astype(narrower))
+            leaves.append(leaf if kind is None else _restored(leaf, kind))
         return self.structure.unflatten(leaves)
+
+
+def _restored(leaf: Any, kind: Any) -> Any:
+    if isinstance(kind, np.dtype):
+        return leaf.astype(kind)
+    return jax.random.wrap_key_data(leaf.astype(np.uint32), impl=kind)
 
 
 _shared_layout = cache(_Layout)
@@ -46,10 +54,15 @@ _shared_layout = cache(_Layout)
 def _laid_out(tree: Any, start: int) -> tuple[_Layout, list[Int[Array, " words"]]]:
     (leaves, structure), places, parts = jax.tree.flatten(tree), [], []
     for leaf in leaves:
-        is_float = leaf.dtype.kind == "f"
+        kind = leaf.dtype
+        if jnp.issubdtype(kind, jnp.complexfloating):
+            raise InputError("A task's state cannot hold complex numbers. Keep their two parts.")
+        if jnp.issubdtype(kind, jax.dtypes.prng_key):
+            leaf, kind = jax.random.key_data(leaf), jax.random.key_impl(leaf)
+        is_float = jnp.issubdtype(leaf.dtype, jnp.floating)
         widened = leaf.astype(float if is_float else int)
-        narrower = None if widened.dtype == leaf.dtype else leaf.dtype
-        places.append(_Place(start, start := start + leaf.size, leaf.shape, is_float, narrower))
+        kind = None if widened.dtype == leaf.dtype else kind
+        places.append(_Place(start, start := start + leaf.size, leaf.shape, is_float, kind))
         parts.append(widened.view(int).ravel())
     return _shared_layout(structure, tuple(places), jnp.result_type(float)), parts
 
@@ -89,7 +102,8 @@ class Packed(Struct):
 
     @jax.jit
     def with_state(self, state: Any) -> "Packed":
-        episode = _keyed(self.of_episode.read(self.words))._replace(state=state)
+        episode = _keyed(self.of_episode.read(self.words))
+        episode = episode._replace(state=typed_like(state, episode.state))
         return Packed.of(episode, self.of_timestep.read(self.words))
 
 

@@ -22,12 +22,14 @@ from beliefgym import InputError
 from beliefgym.agents import make_agent
 from beliefgym.cli.main import main
 from beliefgym.envs import make_task
+from beliefgym.envs.planar.rosmap import write_map
 from beliefgym.envs.shifts import is_gradual
 from beliefgym.training.bench import BenchPlan, Results, jobs, run_bench
 from beliefgym.training.bench.findings import hybrid_verdict
 from beliefgym.training.bench.metrics import separation
 from beliefgym.training.bench.results import COLUMNS, NAMES, merge
 from beliefgym.training.train import train
+from beliefgym.world_models.planar.plan import FloorPlan
 
 pytestmark = pytest.mark.xdist_group("tiger")
 
@@ -242,3 +244,20 @@ def test_a_full_benchmark_of_the_guides_world_trains_sweeps_and_reports(tmp_path
     report = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "never met epidemic" in report
     assert report.count("data:image/svg") == 6
+
+
+def test_a_plan_that_leaves_nothing_to_run_is_refused():
+    with pytest.raises(InputError, match="No world has both"):
+        run_bench(BenchPlan(["food-truck", "jenga"], agents=["no-probe"], shifts=["fog"]))
+
+
+@pytest.mark.slow
+def test_a_run_does_not_go_on_after_its_maps_image_has_changed(tmp_path):
+    plan, prints = BenchPlan(["localize"], options={"map": str(tmp_path / "a.yaml")}), []
+    for rows in (60, 70):
+        write_map(
+            FloorPlan(np.pad(np.zeros((rows, 60), np.int8), 2, constant_values=1), 0.05),
+            tmp_path / "a.yaml",
+        )
+        prints.append(plan.fingerprint())
+    assert prints[0] != prints[1]

@@ -148,6 +148,15 @@ def test_a_plane_a_chain_and_a_web_match_their_closed_forms():
     assert (up, down) == pytest.approx((0.55, 0.055 / 0.145), abs=0.015)
 
 
+def test_many_premises_give_a_sound_answer_or_none():
+    eats = np.zeros((10, 10), bool)
+    eats[9, 0] = True
+    chances = [concepts.through_web(eats, range(8), [thing]) for thing in (8, 9)]
+    assert chances == pytest.approx([0.1, 0.55], abs=0.015)
+    with pytest.raises(InputError, match="too seldom"):
+        concepts.over_plane(100.0 * np.arange(42).reshape(21, 2), range(20), [20])
+
+
 CLEAN = "name,size,furry\nNA,1.5,1\n=dog,2,\nCat,1.4,1\nfish,9,0\n"
 
 

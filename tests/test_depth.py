@@ -197,6 +197,7 @@ LINES = "\n".join(" ".join(map(str, point)) for point in POINTS)
         "\ufeffA mug\r\n\r\nX,Y,Z\r\n" + LINES.replace(" ", ",").replace("\n", ",255\r\n"),
         "60\n" + LINES.replace(" ", ";").replace(".", ",") + "\n\n# the end",
         pd.DataFrame(POINTS, columns=[*"xyz"])[[*"zxy"]].to_csv(),
+        pd.DataFrame(POINTS, columns=[*"xyz"]).to_csv(sep="\t"),
         pd.DataFrame(POINTS, columns=[*"XYZ"]).to_csv(sep="\t", index_label="//id"),
     ],
 )

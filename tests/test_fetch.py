@@ -246,6 +246,7 @@ def test_infer_sentence_scores_and_describes_at_any_frame_rate(tmp_path, repeats
     "text",
     [
         "1,-1,10.5,20,30,100,0.9,person\n2,-1,11,20,30,24,0.5,bag",
+        "1,,10.5,20,30,100,0.9,-1,-1,-1,person\n2,,11,20,30,24,0.5,-1,-1,-1,bag",
         "1,-1,10.5,20,30,100,0.9,-1,-1,-1,7\n2,-1,11,20,30,24,0.5,-1,-1,-1,9\n",
         "\ufeffMy clip;;\r\n\r\nClass;Frame;BB_left;bb_top;bb_width;bb_height;conf\r\n"
         "Pedestrian;1;10,5;20;30;100;0,9\r\n;;;;;;\r\nbackpack;2;11;20;30;24;0,5\r\n# end",

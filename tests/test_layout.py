@@ -3,6 +3,8 @@
 import ast
 import importlib
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -91,3 +93,18 @@ def test_a_pages_links_lead_somewhere_and_its_examples_run(page):
     names = {}
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(example, names)
+
+
+@pytest.mark.slow
+def test_no_import_starts_jax():
+    """A process could not be forked afterwards, nor be kept to one core."""
+    script = """
+import importlib, pkgutil
+from jax._src.xla_bridge import backends_are_initialized
+for layer in ("world_models", "envs", "agents", "training"):
+    package = importlib.import_module(f"beliefgym.{layer}")
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+        assert not backends_are_initialized(), module.name
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

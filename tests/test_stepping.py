@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from beliefgym.envs.episode import Episode, Timestep
+from beliefgym.envs.single import WorldEnv
 from beliefgym.envs.stepping import Packed
 from beliefgym.world_models import Evidence, make_key
 from beliefgym.world_models.inference import History
+from beliefgym.world_models.planar.geometry import Pose
 
 
 @pytest.mark.parametrize("is_wide", [False, True])
@@ -19,6 +21,7 @@ def test_packing_keeps_every_bit(is_wide):
         "unsigned": np.array(2**32 - 1, np.uint32),
         "bytes": np.array([0, 255], np.uint8),
         "flags": np.array([True, False]),
+        "brief": np.array([0.5, 3e38], jnp.bfloat16),
         "none": np.zeros((0, 3), np.int8),
     }
     with jax.enable_x64(is_wide):
@@ -31,6 +34,21 @@ def test_packing_keeps_every_bit(is_wide):
         for name, array in state.items():
             assert (read[name].dtype, read[name].shape) == (array.dtype, array.shape)
             assert read[name].tobytes() == array.tobytes()
+
+
+def test_a_state_may_hold_random_keys():
+    keys, no = jax.random.split(jax.random.key(7, impl="rbg"), 3), np.False_
+    packed = jax.jit(Packed.of)(Episode(make_key(0), keys, np.int32(0)), Timestep(no, no, no, no))
+    assert (packed.state == keys).all()
+
+
+def test_a_state_that_is_set_takes_the_tasks_own_types():
+    env = WorldEnv("localize")
+    env.reset(seed=0)
+    state = env.episode.state
+    env.set_state(state._replace(robot=state.robot._replace(pose=Pose(2, 5, 0))))
+    env.step([0.5, 0, 0])
+    assert env.hidden_state.pose.x == pytest.approx(2.25, abs=0.1)
 
 
 def test_a_history_folds_its_latest_readings_from_the_oldest():

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import jax
@@ -200,6 +201,14 @@ def test_ppo_learns_to_remember_growls(tmp_path):
         make_agent("amortized", env, weights=tmp_path)
     with pytest.raises(InputError, match="train tiger --agent ppo"):
         make_agent("ppo", env)
+
+
+def test_ppo_takes_an_image_that_is_smaller_than_its_patches():
+    task = SimpleNamespace(
+        observation_space=gym.spaces.Box(0, 255, (7, 7, 3), np.uint8),
+        action_space=gym.spaces.Discrete(2),
+    )
+    assert nnx.eval_shape(lambda: PolicyNetwork(task, nnx.Rngs(0))).centre.shape[0] >= 7 * 7 * 3
 
 
 @pytest.mark.parametrize("world", beliefgym.worlds(), ids=lambda world: world.name)

@@ -59,7 +59,7 @@ class WorldModel(Struct):
         raise NotImplementedError
 
     def typical_log_likelihood(self, evidence: Evidence) -> Float[Array, ""]:
-        """About what `log_likelihood` comes to when all is well. Needed by a `Controller`."""
+        """About what `log_likelihood` comes to when all is well. Needed by `MixtureFilter`."""
         raise NotImplementedError
 
     def as_first(self, evidence: Evidence) -> Evidence:

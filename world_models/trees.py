@@ -33,8 +33,8 @@ class Struct:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
 
-def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice | None) -> Tree:
-    """Index the first axis of every leaf."""
+def take(tree: Tree, index: Int[ArrayLike, "*picked"] | slice | tuple[Any, ...] | None) -> Tree:
+    """Index the first axis, or axes, of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
@@ -61,6 +61,10 @@ def select(condition: Bool[ArrayLike, "*batch"], if_true: Tree, if_false: Tree) 
 def strongly_typed(tree: Tree) -> Tree:
     """Python numbers in a first state would make the second step compile again."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)
+
+
+def typed_like(tree: Tree, example: Tree) -> Tree:
+    return jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), tree, example)
 
 
 def leading_size(tree: Any) -> int:

@@ -1,10 +1,11 @@
 """Ways round what XLA does by default on a CPU. None changes a result by more than rounding.
 
-`benchmarks/xla_tricks.py` shows whether the first three still pay.
+`benchmarks/xla_tricks.py` times some of them beside plain JAX.
 """
 
 import os
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
 
 import jax
@@ -69,5 +70,11 @@ def unbatched(function: Callable[..., Tree]) -> Callable[..., Tree]:
     too: jaxlib 0.10 shares a batch out among XLA's threads, and waits for them on one of those same
     threads. With as many such calls at once as there are cores, all wait for ever.
     """
-    is_cpu = jax.default_backend() == "cpu"
-    return jax.custom_batching.sequential_vmap(function) if is_cpu else function
+    one_by_one = jax.custom_batching.sequential_vmap(function)
+
+    # Asking for the backend starts JAX, which an import must not.
+    @wraps(function)
+    def chosen(*arguments: Any) -> Any:
+        return (one_by_one if jax.default_backend() == "cpu" else function)(*arguments)
+
+    return chosen

@@ -20,7 +20,7 @@ from ...world_models.jenga.sight import COLUMNS, PIXEL, layer_rows
 from ...world_models.jenga.tower import HEIGHT, Tower, blocks_above, is_odd, neat_tower
 from ...world_models.noise import to_normal, uniforms
 from ...world_models.trees import take
-from ..network import BeliefNetwork
+from ..network import BeliefNetwork, category_at
 
 _WIDTH, _SIGHT_WIDTH, _COMPONENTS = 96, 48, 10
 _ROWS = 2
@@ -56,7 +56,7 @@ class WoodMixture(NamedTuple):
 
     def sample(self, key: PRNGKeyArray, count: int) -> Wood:
         choice, *noise = uniforms(key, 7, (count,))
-        picked = (jnp.cumsum(jax.nn.softmax(self.logits))[:-1, None] < choice).sum(0)
+        picked = category_at(self.logits, choice)
         normal = to_normal(jnp.stack(noise, 1)).reshape(count, 2, 3)
         return (self.means[picked] + self.spreads[picked] * normal) @ _BASIS
 

@@ -14,7 +14,7 @@ from ...world_models import Evidence
 from ...world_models.planar.geometry import Pose, wrap_angle
 from ...world_models.planar.robot import Robot, at_rest
 from ...world_models.planar.sensor import Quality, QualityGaussian
-from ..network import Head, RecurrentNetwork
+from ..network import Head, RecurrentNetwork, category_at
 
 _SECTORS = 8
 _MAX_TILES = 1024
@@ -94,11 +94,11 @@ class PoseHead(Head):
         pose_key, quality_key = jax.random.split(key)
         uniform = jax.random.uniform(pose_key, (count, 5), minval=1e-6, maxval=1 - 1e-6)
         # One draw from each slice of the tiles' distribution keeps the modes' shares steady.
-        tiles = _choose(self.to_tile(summary), (jnp.arange(count) + uniform[:, 0]) / count)
+        tiles = category_at(self.to_tile(summary), (jnp.arange(count) + uniform[:, 0]) / count)
 
         def pose_in(tile: Array, uniform: Float[Array, "4"]) -> Pose:
             context = self._context(summary, tile)
-            sector = _choose(self._sector_logits(context), uniform[0])
+            sector = category_at(self._sector_logits(context), uniform[0])
             across, up, around = _unit_logistic_quantile(
                 uniform[1:], *self._within(context, sector)
             )
@@ -136,11 +136,6 @@ def _modulate(signal: Float[Array, " 2*inner"], code: Float[Array, " 2*inner"]) 
     return jax.nn.silu(gate) * value
 
 
-def _choose(logits: Float[Array, " n"], uniform: Float[Array, "*batch"]) -> Int[Array, "*batch"]:
-    below = jnp.cumsum(jax.nn.softmax(logits))[:-1]
-    return (uniform[..., None] > below).sum(-1)
-
-
 def _unit_logistic_log_density(value: Array, centre: Array, scale: Array) -> Array:
     """A logistic distribution cut to the interval from 0 to 1."""
     at, low, high = ((point - centre) / scale for point in (value, 0.0, 1.0))
@@ -159,7 +154,8 @@ def _unit_logistic_quantile(share: Array, centre: Array, scale: Array) -> Array:
     return (centre + scale * (log_tail(1.0) - log_tail(-1.0))).clip(1e-4, 1 - 1e-4)
 
 
-def make_network(task: LocalizeTask, rngs: nnx.Rngs, width: int = 192) -> RecurrentNetwork:
+def make_network(task: LocalizeTask, rngs: nnx.Rngs) -> RecurrentNetwork:
+    width = 192
     return RecurrentNetwork(
         ScanEncoder(task, width, rngs), PoseHead(task, width, rngs), width, rngs
     )

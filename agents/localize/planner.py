@@ -85,7 +85,7 @@ class DeliveryPlanner(Planner):
     def _targets(
         self, pose: Pose, goal: Int[Array, ""], at_stake: Float[Array, ""]
     ) -> tuple[Int[Array, " hypotheses"], Float[Array, " hypotheses"]]:
-        """For each hypothesis, the site to make for first, and the steps from there to the goal."""
+        """For each hypothesis, the site to make for first, and the steps to it."""
         sites = jnp.arange(len(self.sites))
         to_site = self.routes.steps(Pose(*(part[:, None] for part in pose)), sites)
         onward = self.routes.steps(Pose(self.sites[:, 0], self.sites[:, 1], 0.0), goal)
@@ -117,7 +117,7 @@ class DeliveryPlanner(Planner):
         return jnp.asarray(MOVES)[:, jnp.argmax(worth)]
 
 
-def make_planner(task: LocalizeTask, samples: int = 32) -> DeliveryPlanner:
+def make_planner(task: LocalizeTask) -> DeliveryPlanner:
     routes = Routes.build(task.model, np.asarray(task.sites))
     distinctness = survey(task.model, task.sites).distinctness
-    return DeliveryPlanner(samples, task.model, routes, task.sites, distinctness)
+    return DeliveryPlanner(32, task.model, routes, task.sites, distinctness)

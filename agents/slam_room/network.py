@@ -17,9 +17,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from ...world_models import Evidence
 from ...world_models.noise import uniforms
 from ...world_models.planar.geometry import Pose, wrap_angle
-from ...world_models.planar.grids import Grid
+from ...world_models.planar.grids import Grid, cell_of
 from ...world_models.planar.lidar import Lidar
-from ...world_models.planar.mapping import cell_of
 from ...world_models.planar.sensor import Quality, QualityGaussian
 from ...world_models.planar.wheels import student_log_density, student_sample
 from ...world_models.slam.twists import apply, inverse

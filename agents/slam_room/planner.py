@@ -21,9 +21,8 @@ from ...envs.planar.driving import BUMP_REWARD, MAX_DISTANCE, STEP_REWARD, comma
 from ...world_models.inference import Particles
 from ...world_models.planar.body import ROBOT_RADIUS, path_points
 from ...world_models.planar.geometry import Pose, mean_pose, squared_distance, wrap_angle
-from ...world_models.planar.grids import Grid
+from ...world_models.planar.grids import Grid, cell_of
 from ...world_models.planar.lidar import Lidar
-from ...world_models.planar.mapping import cell_of
 from ...world_models.slam_room.building import CELL, widened
 from ...world_models.slam_room.chart import Cells, gathered, is_borne_out
 from ...world_models.slam_room.model import SIGHT, cell_centres

@@ -59,7 +59,7 @@ class ViewPlanner(Planner):
         evidence, poses = self.task.evidence(observation, jnp.zeros(6)), hypotheses.states
         survey = carried.survey.after(evidence)
         visits = carried.visits + (jnp.abs(VIEWPOINTS - evidence.given).max(1) < 0.01)
-        agree = holds(take(poses, (slice(None), None)), poses)  # type: ignore[arg-type]
+        agree = holds(take(poses, (slice(None), None)), poses)
         chances = agree @ hypotheses.weights
 
         tallest = jax.lax.reduce_window(survey.tallest, 0.0, jax.lax.max, (2, 2), (1, 1), "same")

@@ -21,7 +21,7 @@ from ...world_models import Evidence
 from ...world_models.noise import uniforms
 from ...world_models.tower.model import PIXELS, SIDES, camera_at
 from ...world_models.tower.stacking import COLOURS, LEVELS, SLOTS, WIDTH, Blocks
-from ...world_models.trees import select
+from ...world_models.trees import select, take
 from ..network import BeliefNetwork, patches
 
 _CELLS, _CELL = 16, 0.1
@@ -86,7 +86,7 @@ class TowerNetwork(BeliefNetwork):
         memory, densities = self.blank_memory(), []
         for side in range(min(len(seen), SIDES)):
             memory = Fused(memory.sums + _quarter_turned(seen[side], side), memory.views + 1)
-            densities.append(self.log_density(memory, jax.tree.map(lambda a: a[0], states)))
+            densities.append(self.log_density(memory, take(states, 0)))
         return jnp.stack(densities)[jnp.minimum(evidence.given, len(densities) - 1)]
 
     def log_density(self, memory: Fused, state: Blocks) -> Float[Array, ""]:
@@ -137,7 +137,7 @@ class TowerNetwork(BeliefNetwork):
 
             waits = (-jnp.log(wait)) ** scatter * jnp.exp(-log_rates)
             _, (rung, is_present) = jax.lax.scan(ring, waits, length=SLOTS)
-            chosen = jax.tree.map(lambda leaf: leaf[rung], (attributes, cells, is_upright))
+            chosen = take((attributes, cells, is_upright), rung)
             return _sample_blocks(block_key, *chosen, is_present=is_present)
 
         return jax.lax.map(one_tower, jax.random.split(key, count), batch_size=min(count, 64))

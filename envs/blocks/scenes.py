@@ -1,4 +1,4 @@
-"""Scenes of blocks on a floor, from a file with one JSON object to a line."""
+"""Scenes of blocks on a floor, from a file of JSON objects."""
 
 import json
 from codecs import BOM_UTF8

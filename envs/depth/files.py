@@ -70,7 +70,7 @@ def read_models(folder: Path) -> dict[str, Points]:
         )
     names = [path.stem for path in paths]
     for path in paths:
-        if names.count(path.stem) > 1 or re.fullmatch(r"table|object-\d+", path.stem):
+        if names.count(path.stem) > 1:
             raise InputError(f"The name of the model {path} is taken. Rename it.")
     return {path.stem: read_points(path) for path in paths}
 
@@ -103,6 +103,6 @@ def read_points(path: Path) -> Points:
 def _columns(header: str, first_row: str) -> list[int]:
     names = re.findall(r"[^\s#/]+", header.lower())
     # pandas and R give the column of row numbers no name.
-    names = [""] * (header.startswith(" ") and len(names) < len(first_row.split())) + names
+    names = [""] * (header[:1].isspace() and len(names) < len(first_row.split())) + names
     is_named = len(names) == len(first_row.split()) and {*"xyz"} <= {*names}
     return [names.index(axis) for axis in "xyz"] if is_named else [0, 1, 2]

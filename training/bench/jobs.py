@@ -140,6 +140,7 @@ def play(contest: Contest, run: str, shift: str, seed: int) -> dict[str, dict[st
             own = {"return": earned if entry == BAYES else contestant.play(task, seed)[0]}
         if is_replayed and contestant.has_belief:
             if entry.agent in ("bayes", "point") and entry.budget in shared:
+                assert isinstance(contestant, Contestant)
                 followed = shared[entry.budget] or contestant.follow(record, seed)
                 shared[entry.budget] = followed
                 replay = contestant.replay(record, seed, followed=followed)

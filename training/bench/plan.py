@@ -69,6 +69,9 @@ class BenchPlan:
             for file in files
             if os.path.isfile(file)  # noqa: PTH113, as a campus's own text is too long for a path
         }
+        # An option's file may name others, as a map names its image.
+        for world in self.worlds if self.options else ():
+            hashes[f"the settings of {world}"] = str(make_task(world, **self.options).settings)
         return self.settings | hashes | {"version": __version__}
 
 
@@ -155,7 +158,9 @@ def contests(plan: BenchPlan, out: Path | None) -> list[Contest]:
         if getattr(plan, option) and plan.agents and not set(users) & set(plan.agents):
             raise InputError(f"--{option} is for {', '.join(users)}, and none of them is to run.")
     found = [_contest(name, world, plan, out) for name, world in chosen.items()]
-    return [contest for contest in found if contest.shifts and contest.entries]
+    if not (runnable := [contest for contest in found if contest.shifts and contest.entries]):
+        raise InputError("No world has both one of those agents and one of those shifts.")
+    return runnable
 
 
 def _contest(name: str, world: World, plan: BenchPlan, out: Path | None) -> Contest:

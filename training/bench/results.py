@@ -11,8 +11,8 @@ import pandas as pd
 from beliefgym.errors import InputError
 
 from ...agents.weights import write_whole
-from ..studies.study import study_file
-from ..studies.tables import as_text, read_table
+from ...envs.documents import read_bytes
+from ..studies.tables import MAX_TABLE_BYTES, as_text, read_table
 from .statistics import Estimate
 
 FORMAT = 1
@@ -41,8 +41,9 @@ class Results(NamedTuple):
         table: Any = read_table(folder / TABLE_FILE, ["n"], [*NAMES, *Estimate._fields[:3]])[
             COLUMNS
         ]
+        content = read_bytes(folder / ABOUT_FILE, MAX_TABLE_BYTES)
         try:
-            about = json.loads(study_file(folder, ABOUT_FILE).read_bytes())
+            about = json.loads(content)
             is_newer, worlds = about["format"] > FORMAT, about["worlds"]
             if not is_newer:
                 for name in NAMES:

@@ -98,6 +98,8 @@ def read_boxes(path: Path, classes: Mapping[str, str]) -> Boxes:
 
 
 def _named(path: Path, cells: Any) -> Any:
+    # A blank column, as of ids, still counts where columns go by their places.
+    cells = cells.reindex(columns=range(cells.columns[0], cells.columns[-1] + 1), fill_value="")
     header = list(cells.iloc[0])
     if "frame" in header or "frame_id" in header:
         cells = cells[1:]

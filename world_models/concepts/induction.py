@@ -8,11 +8,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial.distance import cdist
+from scipy.stats import binom
+
+from beliefgym.errors import InputError
 
 from .structures import Tree
 
 Things = Sequence[int]
-_DRAWS = 100_000
+_DRAWS, _FEWEST_DRAWS = 100_000, 100
 
 
 def _given(all_have: Callable[[list[int]], float], premises: Things, conclusion: Things) -> float:
@@ -44,9 +47,15 @@ def over_plane(
     covariance = np.exp(-cdist(places[named], places[named]) / reach) + 1e-9 * np.eye(len(named))
     draws = np.random.default_rng(0).standard_normal((len(named), _DRAWS // 5))
     has = np.linalg.cholesky(covariance) @ np.hstack([draws, -draws]) > 0
-    return _given(
-        lambda things: has[np.searchsorted(named, things)].all(0).mean(), premises, conclusion
-    )
+
+    def count(things: Things) -> float:
+        return has[np.searchsorted(named, things)].all(0).sum()
+
+    if count(premises) < _FEWEST_DRAWS:
+        raise InputError(
+            "So many premises, so far apart, too seldom hold together to be simulated."
+        )
+    return _given(count, premises, conclusion)
 
 
 def along_chain(
@@ -66,12 +75,15 @@ def through_web(
 ) -> float:
     """Each catches it from outside, or from what it eats. By simulation, with fixed draws."""
     rng, links = np.random.default_rng(0), np.argwhere(eats)
-    has, passes = (
-        rng.random((len(eats), _DRAWS)) < background,
-        rng.random((len(links), _DRAWS)) < passing,
-    )
+    has = np.array([rng.random(_DRAWS) < background for _ in eats])
+    passes = [rng.random(_DRAWS) < passing for _ in links]
+    # Several premises would seldom all hold by chance. So any number of them is drawn as often as
+    # any other to catch it from outside, and the draws are weighed by how likely that number is.
+    given = sorted(set(premises))
+    has[given] = rng.random((len(given), _DRAWS)) < rng.random(_DRAWS)
+    weights = binom.pmf(has[given].sum(0), len(given), background)
     before = -1
     while before < (before := np.count_nonzero(has)):
         for (eater, eaten), is_open in zip(links, passes, strict=True):
             has[eater] |= has[eaten] & is_open
-    return _given(lambda things: has[things].all(0).mean(), premises, conclusion)
+    return _given(lambda things: weights[has[things].all(0)].sum(), premises, conclusion)

@@ -1,5 +1,6 @@
 """The objects on a table: learnt on sight, followed while hidden, and known again when back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -7,6 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import softmax
+
+from beliefgym.errors import InputError
 
 from .contacts import Body, Contact, contact_of
 from .fitting import Fitter, best_move
@@ -66,6 +69,9 @@ class SceneMemory:
     def __init__(
         self, models: Mapping[str, Points] | None = None, are_still: bool = False, seed: int = 0
     ) -> None:
+        for name in models or ():
+            if re.fullmatch(r"table|object-\d+", name):
+                raise InputError(f"The name of the model {name!r} is taken. Rename it.")
         self.things: list[Thing] = []
         self._models = {name: Model.of(points) for name, points in (models or {}).items()}
         self._are_still, self._rng, self._named = are_still, np.random.default_rng(seed), 0

@@ -61,14 +61,14 @@ def _solved(matrix: Array, vector: Array) -> Array:
     return cho_solve(cho_factor(matrix), vector)
 
 
-def _tracks(places: list[tuple], speeds: list[tuple], still: float) -> tuple[Array, Array]:
+def _tracks(places: list[tuple], speeds: list[tuple]) -> tuple[Array, Array]:
     """Least squares along one axis. A term is each participant's part in it, values and weights."""
     (parts, values, weights), (movers, paces, urges) = (
         [jnp.concatenate(each) for each in zip(*terms, strict=True)] for terms in (places, speeds)
     )
     count, steps = parts.shape[1], np.diff(np.eye(FRAMES, dtype="f4"), axis=0)
     urged, pushed = (movers.T @ each[:, :-1] for each in (urges, urges * paces))
-    resting = jnp.where(urged > 0, 0.0, still**-2)
+    resting = jnp.where(urged > 0, 0.0, _STILLNESS**-2)
     matrix = jnp.einsum("kp,kq,kt,tu->ptqu", parts, parts, weights, np.eye(FRAMES, dtype="f4"))
     matrix += jnp.einsum(
         "pq,st,ps,su->ptqu", np.eye(count, dtype="f4"), steps, urged + resting, steps
@@ -128,8 +128,8 @@ def imagine(
         upward.append(at_first(each, places[:, 1], ones / _PIN**2 / 100, frame))
     walking = [acted(first, "nearing", side), acted(second, "fleeing", side)]
     walking += [acted(first, "first_speed", heading), acted(second, "second_speed", heading)]
-    x, strain = _tracks(across, walking, _STILLNESS)
-    y, more_strain = _tracks(upward, [acted(second, "climb")], _STILLNESS)
+    x, strain = _tracks(across, walking)
+    y, more_strain = _tracks(upward, [acted(second, "climb")])
 
     logits = 4 * jnp.log(query.labels)
     kind_key, colour_key = jax.random.split(label_key)

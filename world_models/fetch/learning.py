@@ -11,9 +11,18 @@ from scipy.special import softmax
 
 from .detections import Candidates
 from .meanings import Meaning, query_of
-from .tracker import START, parse
+from .tracker import START, parse, require_solvable
 from .uses import DOUBT, Preferences, judge
-from .words import LABELS, USUAL_MEANS, USUAL_SPREADS, Lexicon, States, Word, features_of, states
+from .words import (
+    SUITS,
+    USUAL_MEANS,
+    USUAL_SPREADS,
+    Lexicon,
+    States,
+    Word,
+    features_of,
+    states,
+)
 
 _ANY_EVENT = states({}, {"stir": (0.11, 0.55), "gap": (0.8, 0.7)}, {})
 _STIRRING = 1.2
@@ -37,7 +46,8 @@ def learn_words(
     for _ in range(rounds):
         seen: dict[str, list[list[np.ndarray]]] = defaultdict(lambda: [[], [], []])
         for meaning, clip in pairs:
-            found = parse(query_of(meaning, lexicon), clip)
+            require_solvable(query := query_of(meaning, lexicon), len(clip.scores))
+            found = parse(query, clip)
             verbs = [atom for atom in meaning.atoms if kinds[atom.word] == "verb"]
             for (word, who, _), path in zip(verbs, np.asarray(found.states), strict=True):
                 features = np.asarray(_features(found, who))
@@ -64,9 +74,8 @@ def _names(
         for name, deed in product(meaning.atoms, repeat=2)
         if len(deed.who) == 2 and name.who == deed.who[:1]
     }
-    suits = np.where(np.eye(len(LABELS)), 1, 0.02).astype(np.float32)
     return {
-        word: Word(kind, labels=suits[label], can_act=word in agents)  # type: ignore[arg-type]
+        word: Word(kind, labels=SUITS[label], can_act=word in agents)  # type: ignore[arg-type]
         for (word, kind), label in zip(kinds.items(), labels, strict=True)
     }
 

@@ -23,7 +23,7 @@ from .grammar import PAST
 from .imagining import FRAMES, imagine
 from .meanings import Atom, Meaning, Query, query_of
 from .tracker import endings
-from .words import COLOURS, ENGLISH, KINDS, LABELS
+from .words import COLOURS, ENGLISH, KINDS, SUITS
 
 VERBS, LINKS = tuple(PAST), ("near", "to", "from")
 APPROACH, LEAVE, PICK_UP, PUT_DOWN, CARRY, CHASE = range(6)
@@ -92,7 +92,7 @@ _QUERIES = _every_query()
 def query_for(order: Order, reading: Int[Array, ""]) -> Query:
     query = take(jax.device_put(_QUERIES), (order.verb * len(LINKS) + order.link) * 2 + reading)
     nouns = jnp.stack([order.thing, order.agent, order.place])
-    labels = jnp.where(nouns[:, None] == np.arange(len(LABELS)), 1.0, 0.02)
+    labels = jnp.asarray(SUITS, float)[nouns]
     return query._replace(labels=jnp.stack([labels, jnp.ones_like(labels)], 1))
 
 

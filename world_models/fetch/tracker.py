@@ -82,7 +82,7 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
     scores, order = jax.lax.top_k(candidates.scores + suits.sum(1), count)
     scores += _PRESENCE * (len(query.events.means) == 0)
     order = jnp.pad(order, ((0, 0), (0, 0), (0, 1)))
-    choices = jax.tree.map(lambda leaf: leaf[np.arange(frames)[:, None], order], candidates)
+    choices = take(candidates, (np.arange(frames)[:, None], order))
     choices = choices._replace(
         scores=jnp.pad(scores, ((0, 0), (0, 0), (0, 1)), constant_values=_UNSEEN)
     )
@@ -90,8 +90,8 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
     is_seen = joint < count
 
     def between(states: States, who: Any, last: int | None = None) -> Array:
-        first, second = (take(choices[:2], (each, slice(last))) for each in who)  # type: ignore[arg-type]
-        features = features_of(take(first, np.s_[:, :, None]), take(second, np.s_[:, None]))  # type: ignore[arg-type]
+        first, second = (take(choices[:2], (each, slice(last))) for each in who)
+        features = features_of(take(first, np.s_[:, :, None]), take(second, np.s_[:, None]))
         ratios = states.log_ratios(features[..., None, :])[:, joint[who[0]], joint[who[1]]]
         is_needed = (states.spreads < np.inf).any(-1) & ~(is_seen[who[0]] & is_seen[who[1]])[
             :, None
@@ -118,7 +118,7 @@ def lattice_of(query: Query, candidates: Candidates, count: int = CHOICES) -> La
 def _links(choices: Candidates) -> Float[Array, "participants frames earlier choices"]:
     """Into each frame. Those into the first are not used."""
     earlier = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, 1)[:, :, :, None], choices)
-    now = take(choices, np.s_[:, :, None])  # type: ignore[arg-type]
+    now = take(choices, np.s_[:, :, None])
     misses = now.places - earlier.places - (now.velocities + earlier.velocities) / 2
     gaps = jnp.hypot(misses[..., 0], misses[..., 1])
     # A miss may be a poor velocity, but a long one is a jump to another thing.
@@ -204,7 +204,7 @@ def parse(query: Query, candidates: Candidates) -> Parse:
         back, last, (values, lattice.links.swapaxes(0, 1)), reverse=True
     )
     picks, now = joint[:, taken], np.arange(frames)
-    chosen = take(lattice.choices, (np.arange(participants)[:, None], now, picks))  # type: ignore[arg-type]
+    chosen = take(lattice.choices, (np.arange(participants)[:, None], now, picks))
     of_events = (
         lattice.acting[np.arange(events)[:, None], now, taken, path.T].sum(1) + ENTERING[START]
     )

@@ -1,6 +1,7 @@
 """What can be done with the one score, and with imagination. None of it needs training."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import permutations, product
 from typing import NamedTuple
 
@@ -49,8 +50,8 @@ def recognise(
 
 def retrieve(text: str, clips: Sequence[Candidates], lexicon: Lexicon = ENGLISH) -> list[int]:
     """The clips' indices, best first."""
-    queries = [query_of(meaning, lexicon) for meaning in readings(text)]
-    scores = [max(float(score(query, clip)) for query in queries) for clip in clips]
+    meanings = readings(text)
+    scores = [max(judge(each, clip, lexicon).score for each in meanings) for clip in clips]
     return np.argsort(scores)[::-1].tolist()
 
 
@@ -131,10 +132,12 @@ _detect = jax.jit(Detector.detect)
 def sameness(one: str, other: str, lexicon: Lexicon = ENGLISH, clips: int = 4) -> float:
     """From 0 to 1: how often each is true of the clips that are imagined for the other."""
 
+    @cache
+    def dreams(meaning: Meaning) -> list[Candidates]:
+        return [dream(meaning, lexicon, seed) for seed in range(clips)]
+
     def entails(first: Meaning, second: Meaning) -> float:
-        scores = [
-            judge(second, dream(first, lexicon, seed), lexicon).score for seed in range(clips)
-        ]
+        scores = [judge(second, clip, lexicon).score for clip in dreams(first)]
         return float(np.mean(expit(np.divide(scores, DOUBT))))
 
     return max(

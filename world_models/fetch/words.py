@@ -118,8 +118,12 @@ def states(*each: dict[str, tuple[float, float]]) -> States:
     return States(means, spreads)
 
 
+SUITS = np.where(np.eye(len(LABELS)), 1, 0.02).astype(np.float32)
+"""How well the word for each label suits every label."""
+
+
 def _naming(label: str) -> Word:
-    suits = np.where(np.array(LABELS) == label, 1, 0.02).astype(np.float32)
+    suits = SUITS[LABELS.index(label)]
     return Word("noun" if label in KINDS else "colour", labels=suits, can_act=label in AGENTS)
 
 

@@ -44,7 +44,7 @@ class Modes(NamedTuple):
         slot_key, offset_key = jax.random.split(key)
         slots = pick(slot_key, self.log_weights, count)
         within = (_scattered(count, jax.random.uniform(offset_key)) * self.size).astype(jnp.int32)
-        return jax.tree.map(lambda leaf: leaf[slots, within], self.states)
+        return take(self.states, (slots, within))
 
     def with_mode(self, slot: Int[Array, ""], states: State, queries: Collection[Query]) -> "Modes":
         """These modes with one slot's particles replaced."""

@@ -16,6 +16,7 @@ from ..trees import leading_size, take
 IMPOSSIBLE = -1e30
 """Stands for a log-probability of minus infinity, which gives NaN when multiplied by zero."""
 
+_CANDIDATES = 32
 _NEAR = 4.0
 """The width, in resolutions, over which `most_probable` gathers probability."""
 
@@ -78,14 +79,12 @@ def resample(key: PRNGKeyArray, particles: Particles, count: int) -> Particles:
     return equally_weighted(take(particles.states, pick(key, particles.log_weights, count)))
 
 
-def most_probable(
-    key: PRNGKeyArray, particles: Particles, queries: Iterable[Query], candidates: int = 32
-) -> State:
+def most_probable(key: PRNGKeyArray, particles: Particles, queries: Iterable[Query]) -> State:
     """The state with the most probability near it, as the queries measure nearness.
 
     The heaviest particle would be a poor answer: after resampling all weigh the same.
     """
-    picked = pick(key, particles.log_weights, candidates).at[0].set(particles.log_weights.argmax())
+    picked = pick(key, particles.log_weights, _CANDIDATES).at[0].set(particles.log_weights.argmax())
     points = features(queries, particles.states)
     nearness = jnp.exp(-0.5 * squared_gap(points[:, picked, None], points[:, None]) / _NEAR**2)
     return take(particles.states, picked[jnp.argmax(nearness @ particles.weights)])

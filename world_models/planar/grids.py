@@ -1,6 +1,7 @@
 """Grids on the device: values looked up by position, and regions to draw poses from."""
 
 import math
+from collections.abc import Iterable
 from typing import Self
 
 import jax.numpy as jnp
@@ -20,10 +21,17 @@ class Grid(Struct):
 
     def at(self, x: Float[Array, "*batch"], y: Float[Array, "*batch"]) -> Shaped[Array, "*batch"]:
         """The value of the cell at each point. Points outside get the nearest edge's."""
-        rows, columns = self.values.shape
-        column = jnp.clip(x / self.spacing, 0, columns - 1).astype(jnp.int32)
-        row = jnp.clip(y / self.spacing, 0, rows - 1).astype(jnp.int32)
-        return gather(self.values.ravel(), row * columns + column)
+        cells = cell_of(self.values.shape, (x / self.spacing, y / self.spacing))
+        return gather(self.values.ravel(), cells)
+
+
+def cell_of(
+    shape: tuple[int, ...], points: Iterable[Float[Array, "*batch"]]
+) -> Int[Array, "*batch"]:
+    """The flat index of the cell at each point (x, y, in cells), or of the nearest one."""
+    sides = zip(points, shape[::-1], strict=True)
+    column, row = (jnp.clip(at, 0, side - 1).astype(jnp.int32) for at, side in sides)
+    return row * shape[1] + column
 
 
 def gather(table: Shaped[Array, " n"], index: Int[Array, "*batch"]) -> Shaped[Array, "*batch"]:

@@ -8,20 +8,13 @@ from jaxtyping import Array, Float, Int
 from beliefgym.errors import InputError
 
 from .geometry import Pose
+from .grids import cell_of
 from .plan import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, FloorPlan
 
 _OCCUPIED_ABOVE = 0.25
 """The share of the beams entering a cell that must end in it. Grazing beams cross true walls."""
 _MARGIN = 1.0
 _BEAMS_A_BATCH = 4096
-
-
-def cell_of(shape: tuple[int, ...], points: Float[Array, "2 *batch"]) -> Int[Array, "*batch"]:
-    """The flat index of the cell at each point (x, y, in cells), or of the nearest one."""
-    column, row = (
-        at.clip(0, side - 1).astype(jnp.int32) for at, side in zip(points, shape[::-1], strict=True)
-    )
-    return row * shape[1] + column
 
 
 def count_passes(

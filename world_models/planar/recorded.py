@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..model import Evidence
 from ..noise import to_normal, uniforms
-from .geometry import Pose
+from .geometry import Pose, wrap_angle
 from .grids import Grid, Region
 from .lidar import mean_log_density
 from .plan import FREE, OCCUPIED, FloorPlan, cells_from
@@ -123,6 +123,7 @@ class Near(Anywhere):
     def log_densities(
         self, model: RobotModel, states: Robot, parents: None, evidence: Evidence
     ) -> Float[Array, " states"]:
-        offsets = zip(self.centre.motion_to(states.pose), self.spread, strict=True)
+        x, y, turn = (at - centre for at, centre in zip(states.pose, self.centre, strict=True))
+        offsets = zip((x, y, wrap_angle(turn)), self.spread, strict=True)
         squared = sum((offset / spread) ** 2 for offset, spread in offsets)
         return model.health.healthy.log_density(states.quality) - 0.5 * squared

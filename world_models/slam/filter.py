@@ -93,7 +93,7 @@ class SlamFilter(Struct):
     link_share: float
     """The share of its information that a link is credited with: links of one scan share noise."""
     slots: int = static()
-    """The most keyframes that are kept. Time and memory a scan go with its square."""
+    """One more than the most keyframes that are kept. Time and memory a scan go with its square."""
     starts: int = static(default=4)
     """Climbs on an ordinary step."""
     wide_starts: int = static(default=64)

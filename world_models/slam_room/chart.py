@@ -10,8 +10,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ..inference.particles import pick
 from ..noise import to_normal, uniforms
 from ..planar.geometry import Pose
+from ..planar.grids import cell_of
 from ..planar.lidar import Lidar
-from ..planar.mapping import cell_of, count_passes
+from ..planar.mapping import count_passes
 from ..planar.robot import at_rest
 from ..planar.sensor import Quality
 from ..trees import leading_size

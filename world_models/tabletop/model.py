@@ -51,7 +51,7 @@ class Scene(NamedTuple):
 
     def depths(self, camera: Camera) -> Float[Array, "things rows columns"]:
         columns, rows = camera.pixels
-        forms, poses = take(self, (slice(None), None, None))  # type: ignore[arg-type]
+        forms, poses = take(self, (slice(None), None, None))
         return depths_to(forms, poses, camera, columns, rows)
 
 
@@ -159,7 +159,7 @@ class TabletopModel(WorldModel):
 
         layers = (evidence.reading, *self._background(evidence))
         read, background, bare = computed_once(lambda: tuple(map(crop, layers)))
-        steps, poses = np.arange(_CROP, dtype=np.float32), take(states, (slice(None), None, None))  # type: ignore[arg-type]
+        steps, poses = np.arange(_CROP, dtype=np.float32), take(states, (slice(None), None, None))
         columns, rows = left[:, None, None] + steps, top[:, None, None] + steps[:, None]
         expected = depths_to(self.target, poses, camera, columns, rows)
 

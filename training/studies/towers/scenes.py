@@ -42,7 +42,7 @@ class InferTower(Study):
     """Judge whether each scene of blocks falls in two seconds, how much of it, and which way."""
 
     file: Positional[Path]
-    """JSON lines, maybe gzipped, with id, half_sizes, positions, quaternions, masses, friction."""
+    """JSON lines or a list, of id, half_sizes, positions, quaternions, masses and friction."""
     noise: float | None = None
     """The standard deviation of each block's x and y, in metres. 0 is plain physics. If none is
     given, a fifth of the narrowest block's width."""

@@ -62,6 +62,7 @@ def write_winds(
     on_progress("inferring", 0, 1)
     winds = infer_winds(logs)
 
+    names = [name.encode(errors="backslashreplace").decode() for name in names]
     cells = np.array([as_text(name) for name in names])
     table = pd.DataFrame(winds.flights, columns=["east", "north", "sd_east", "sd_north"])
     table.insert(0, "file", cells)
