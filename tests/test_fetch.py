@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from beliefgym import InputError
 from beliefgym.agents import make_agent
@@ -16,8 +17,9 @@ from beliefgym.cli.main import main
 from beliefgym.envs.fetch.staging import Script, stage
 from beliefgym.envs.single import WorldEnv
 from beliefgym.training.studies.boxes import read_boxes
+from beliefgym.world_models import make_key
 from beliefgym.world_models.fetch import tracker, uses
-from beliefgym.world_models.fetch.detections import Candidates, candidates_of
+from beliefgym.world_models.fetch.detections import Candidates, Clip, Detector, candidates_of
 from beliefgym.world_models.fetch.grammar import PAST, readings, sentence_for
 from beliefgym.world_models.fetch.learning import learn_words
 from beliefgym.world_models.fetch.meanings import query_of
@@ -216,6 +218,20 @@ def test_asking_pays_and_held_out_orders_come_only_with_their_shift():
     assert all(env.reset(seed=seed) and is_held_out(env.episode.state.order) for seed in range(9))
 
 
+def test_the_detector_errs_as_often_as_its_numbers_say():
+    frames, one = 20_000, np.ones(1, int)
+    clip = Clip(np.tile([[[2.0, 5.0]]], (frames, 1, 1)), 3 * one, one, one > 0)
+    places, confidences, kinds, _ = jax.device_get(
+        jax.jit(Detector.detect)(Detector(), make_key(0), clip)
+    )
+    # False detections lie near the ground.
+    is_true = places[..., 1] > 4
+    assert is_true.sum() / frames == pytest.approx(0.8, abs=0.01)
+    assert np.sum((confidences > 0) & ~is_true) / frames == pytest.approx(3, abs=0.03)
+    assert np.mean(kinds[is_true] != 3) == pytest.approx(0.12 * (1 - 1 / len(KINDS)), abs=0.01)
+    assert stats.kstest((places[is_true] - [2, 5]).ravel(), "norm", (0, 0.03)).pvalue > 0.01
+
+
 def rows_of(script, repeats=1):
     """In pixels, with each step spread over so many frames."""
     clip, rng = jax.device_get(stage(script, seed=2).clip), np.random.default_rng(0)
@@ -234,9 +250,14 @@ def test_infer_sentence_scores_and_describes_at_any_frame_rate(tmp_path, repeats
         tmp_path / "d.txt", header=False, index=False
     )
     found = {}
-    for name, more in {"told": ["--say", "the dog left the table"], "untold": []}.items():
+    for name, more in {
+        "told": ["--say", "the dog left the table"],
+        "untold": [],
+        "asked": ["--say", "Who approached the table?"],
+    }.items():
         main(["infer", "sentence", str(tmp_path / "d.txt"), *more, "--out", str(tmp_path / name)])
         found[name] = json.loads((tmp_path / name / "sentence.json").read_text())
+    assert found["asked"]["answer"] == "the dog"
     assert not found["told"]["is_true"]
     assert found["untold"]["sentence"] == "the dog approached the table"
     assert set(pd.read_csv(tmp_path / "untold/tracks.csv")["noun"]) == {"dog", "table"}

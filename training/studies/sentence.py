@@ -67,20 +67,21 @@ class InferSentence(Study):
         result = {"format": FORMAT, "sentence": sentence, "score": best and round(best.score, 2)}
         result |= {"is_true": best and best.score > 0, "fps": fps}
         result["readings"] = [{"meaning": str(m), "score": round(score, 2)} for score, m in judged]
-        lines = [
-            f"{sentence}: {'true' if best.score > 0 else 'not true'}, score {best.score:.1f}"
+        if self.say and meanings[0].is_question:
+            result["answer"] = uses.answer(self.say, clip)
+        verdict = result.get("answer", "true" if result["is_true"] else "not true")
+        headline = (
+            f"{sentence}: {verdict}, score {best.score:.1f}"
             if best
             else "Nothing happens that there are words for."
-        ]
-        if self.say and meanings[0].is_question:
-            lines.append(result.setdefault("answer", uses.answer(self.say, clip)))
+        )
         tracks = _tracks(best and best.meaning, found, numbers, boxes.unit)
         tracks.to_csv(out / self.files[1], index=False, float_format="%.1f")
-        _draw(out / self.files[2], lines[0], seen, numbers, boxes.unit, tracks)
+        _draw(out / self.files[2], headline, seen, numbers, boxes.unit, tracks)
         (out / self.files[0]).write_text(json.dumps(result, indent=1) + "\n", "utf-8")
         guessed = [f"The frames were taken to come {fps:g} a second. Give --fps if not."]
         return (
-            lines
+            [headline]
             + [f"  {score:7.1f}  {meaning}" for score, meaning in judged]
             + guessed * (self.fps is None)
         )
