@@ -199,7 +199,9 @@ def test_a_real_window_survives_rough_use_and_ctrl_c(name, screen, tmp_path):
             xdotool(meanwhile)
 
     command = [sys.executable, "-m", "beliefgym", "play", name]
-    game = subprocess.Popen(command, env=screen, stderr=subprocess.PIPE, text=True)
+    # A job in the background hands down a Ctrl-C that is ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    game = subprocess.Popen(command, env=screen, stderr=subprocess.PIPE, text=True, preexec_fn=heed)
     try:
         window = int(xdotool("search --sync --onlyvisible --class .+"))
         xdotool(f"windowfocus {window}")
