@@ -16,7 +16,7 @@ from ..world_models.inference.updater import Belief, make_report
 from ..world_models.model import State
 from ..world_models.trees import strongly_typed
 from .planner import Planner
-from .updaters import Oracle
+from .updaters import Amortized, Oracle
 
 AGENT_STREAM = 1
 """An agent and a world with the same seed must not draw the same numbers."""
@@ -43,6 +43,11 @@ class Policy(Struct):
     @property
     def sees_hidden(self) -> bool:
         return isinstance(self.updater, Oracle)
+
+    @property
+    def suits_batches(self) -> bool:
+        """Inference does not: in a batch, every episode would pay for one's search."""
+        return isinstance(self.updater, Amortized | Oracle | None) and not self.planner.is_costly
 
     def start(self, key: PRNGKeyArray, observation: Observation, hidden: State = None) -> Mind:
         key, start_key = jax.random.split(key)

@@ -19,7 +19,6 @@ from ..world_models.noise import make_key
 from ..world_models.trees import bind
 from .actor import Minded, act
 from .policy import AGENT_STREAM, Mind, Policy
-from .updaters import Amortized, Oracle
 
 
 def _act_in_slot(
@@ -37,10 +36,10 @@ def _act_in_slot(
 
 
 def _act_in_all(policy: Policy, *slots: Any) -> tuple[Mind, Array]:
-    """Inference goes slot by slot, since in a batch every slot would pay for one's search."""
-    is_even = isinstance(policy.updater, Amortized | Oracle | None) and not policy.planner.is_costly
     one = partial(_act_in_slot, policy)
-    return jax.vmap(one)(*slots) if is_even else jax.lax.map(lambda slot: one(*slot), slots)
+    if policy.suits_batches:
+        return jax.vmap(one)(*slots)
+    return jax.lax.map(lambda slot: one(*slot), slots)
 
 
 def _blank_minds(policy: Policy, keys: PRNGKeyArray, *seen: Any) -> Mind:

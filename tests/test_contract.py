@@ -20,6 +20,8 @@ from beliefgym.builtin import BUILTIN_WORLDS
 from beliefgym.envs import make_task
 from beliefgym.envs.spaces import bounds
 from beliefgym.training.bench.trials import Contestant
+from beliefgym.training.rollout import play_episode
+from beliefgym.world_models import make_key
 
 
 def is_cheap(world):
@@ -202,6 +204,21 @@ def test_a_team_acts_as_single_agents_that_are_reset_with_their_episodes(mode, a
                 observation, _ = env.reset()
                 agent.reset()
         assert list(actions) == alone[:20]
+
+
+@pytest.mark.parametrize("agent_name", ["bayes", "oracle"])
+@pytest.mark.xdist_group("tiger")
+def test_pure_episodes_in_a_batch_are_those_of_the_python_loop(agent_name):
+    """`bayes` goes one episode at a time, and `oracle` all at once."""
+    task, seeds = make_task("tiger"), np.arange(6)
+    policy = make_policy(agent_name, "tiger", task)
+    play = jax.jit(jax.vmap(play_episode, (None, None, 0, 0, None)), static_argnums=4)
+    played = play(task, policy, make_key(seeds), make_key(seeds, 1), task.horizon)
+    for seed in seeds:
+        total, record = Contestant(policy).play(task, seed)
+        assert played.is_real[seed].sum() == len(record) < task.horizon
+        assert played.rewards[seed].sum() == pytest.approx(total)
+        assert played.actions[seed, 1 : len(record)].tolist() == [m.action for m in record[1:]]
 
 
 @pytest.mark.xdist_group("tiger")
