@@ -81,6 +81,24 @@ def test_worlds_in_subprocesses_play_as_they_do_here(world, context):
         there.close(terminate=True)
 
 
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+def test_stable_baselines_subprocesses_work_or_give_advice(method, capfd):
+    vectors = pytest.importorskip("stable_baselines3.common.vec_env")
+    make = partial(gym.make, "beliefgym:beliefgym/FoodTruck-v0")
+    wanted, _ = make().reset(seed=0)
+    if method == "fork":
+        with pytest.raises((EOFError, ConnectionError)):
+            vectors.SubprocVecEnv([make], method)
+        assert "start_method='spawn'" in capfd.readouterr().err
+        return
+    envs = vectors.SubprocVecEnv([make], method)
+    envs.seed(0)
+    assert np.array_equal(envs.reset()["walls"][0], wanted["walls"])
+    envs.close()
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_forked_world_gives_advice_and_does_not_hang(capfd):
     with pytest.raises((EOFError, ConnectionError)):

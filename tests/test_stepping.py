@@ -11,6 +11,7 @@ from beliefgym.envs.stepping import Packed
 from beliefgym.world_models import Evidence, make_key
 from beliefgym.world_models.inference import History
 from beliefgym.world_models.planar.geometry import Pose
+from beliefgym.world_models.trees import map_in_chunks
 
 
 @pytest.mark.parametrize("is_wide", [False, True])
@@ -49,6 +50,13 @@ def test_a_state_that_is_set_takes_the_tasks_own_types():
     env.set_state(state._replace(robot=state.robot._replace(pose=Pose(2, 5, 0))))
     env.step([0.5, 0, 0])
     assert env.hidden_state.pose.x == pytest.approx(2.25, abs=0.1)
+
+
+@pytest.mark.parametrize("count", [3, 4, 10])
+def test_a_map_in_chunks_gives_the_whole_batchs_answers(count):
+    batch = jnp.arange(count), jnp.ones((count, 2))
+    summed = map_in_chunks(lambda some: some[0][:, None] + some[1], batch, 4)
+    assert summed.tolist() == [[n + 1, n + 1] for n in range(count)]
 
 
 def test_a_history_folds_its_latest_readings_from_the_oldest():

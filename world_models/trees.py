@@ -72,6 +72,14 @@ def leading_size(tree: Any) -> int:
     return jax.tree.leaves(tree)[0].shape[0]
 
 
+def map_in_chunks(function: Callable[[Tree], Array], batch: Tree, size: int) -> Array:
+    """A function of a whole batch, applied to `size` of it at a time so as to stay in the cache."""
+    if (count := leading_size(batch)) <= size:
+        return function(batch)
+    chunks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
+    return jax.lax.collapse(jax.lax.map(function, take(batch, chunks)), 0, 2)[:count]
+
+
 def bind(function: Callable[..., Any], tree: Any, is_tiny: bool = False) -> Callable[..., Any]:
     """Compile `function(tree, ...)` for calling from a Python loop.
 

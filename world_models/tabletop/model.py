@@ -19,7 +19,7 @@ from ..blocks import Camera, orbit_camera
 from ..model import Evidence, WorldModel
 from ..planar.geometry import Pose
 from ..queries import Continuous, Query
-from ..trees import concatenate, repeat, take
+from ..trees import concatenate, map_in_chunks, repeat, take
 from ..xla import computed_once
 from .forms import MUG, Form, crossing, depths_to, sample_form
 
@@ -31,6 +31,7 @@ NEAREST, FARTHEST = 0.5, 3.0
 """Of a stray reading. Zero is no reading."""
 _CROP = 24
 """Pixels a side, which hold the target from anywhere."""
+_CACHED_POSES = 384
 _CLEARANCE, _PLACINGS = 0.01, 32
 _UNKNOWN_FIT = 0.6
 """The nats by which something unknown explains a pixel less well than a known surface does."""
@@ -147,6 +148,9 @@ class TabletopModel(WorldModel):
 
     def log_ratios(self, states: Pose, evidence: Evidence) -> Float[Array, " states"]:
         """Against that. Only the pixels round each pose can differ."""
+        return map_in_chunks(lambda some: self._log_ratios(some, evidence), states, _CACHED_POSES)
+
+    def _log_ratios(self, states: Pose, evidence: Evidence) -> Float[Array, " states"]:
         camera = camera_at(evidence.given)
         column, row, _ = camera.project([states.x, states.y, self.target.height / 2])  # type: ignore[operator]
         left, top = (
