@@ -20,7 +20,7 @@ def usable_cores() -> int:
 
 
 def quick_jit(function: Callable[..., Tree]) -> Callable[..., Tree]:
-    """`jax.jit` for calls from Python only. It compiles sooner, and the result is no slower.
+    """`jax.jit` for calls from Python only. It compiles sooner, and the result is about as fast.
 
     LLVM's higher levels spend their time on loops that XLA has already laid out.
     """
