@@ -9,12 +9,12 @@ from jaxtyping import Array, PRNGKeyArray
 from ..envs.canvas import BAD, BELIEF, FAINT, GOOD, INK, PAPER, TRUTH, pygame, write
 from ..envs.tower.painter import TowerPainter
 from ..envs.tower.task import ANSWER, LOOK, TowerState
-from ..world_models.blocks import Boxes, film, release
-from ..world_models.blocks.dynamics import spell_ends
+from ..world_models.blocks import Boxes, release
+from ..world_models.blocks.dynamics import replay
 from ..world_models.tower.model import TowerModel
 from ..world_models.tower.questions import ALL_PAIRS, DURATION, set_up
 from ..world_models.tower.stacking import Blocks
-from ..world_models.trees import take
+from ..world_models.trees import bind, take
 from .viewer import Scene, Viewer, side_by_side
 
 _FRAMES, _PAUSE = 40, 12
@@ -26,10 +26,10 @@ class _Films(NamedTuple):
     real: Boxes
 
 
-@jax.jit
 def _film(model: TowerModel, key: PRNGKeyArray, tower: Blocks, question: Array) -> Boxes:
+    """To be compiled by `bind`, as the task is: a collapse magnifies any other rounding."""
     boxes, forces = set_up(model, key, tower, question)
-    return film(release(boxes, ALL_PAIRS), spell_ends(boxes, DURATION, _FRAMES), forces)
+    return replay(release(boxes, ALL_PAIRS), DURATION, _FRAMES, forces)
 
 
 class TowerViewer(Viewer):
@@ -58,7 +58,10 @@ class TowerViewer(Viewer):
     def take_notes(self, scene: Scene, notes: Any, action: Any) -> _Films | None:
         state: TowerState = scene.state
         luck = jax.random.wrap_key_data(state.luck)
-        real = jax.device_get(_film(self.painter.task.model, luck, state.tower, state.question))
+        film_truth, film_belief = (
+            bind(_film, m) for m in (self.painter.task.model, self._believed)
+        )
+        real = jax.device_get(film_truth(luck, state.tower, state.question))
         if scene.step == 0:
             # Here, on the worker, so that the window does not wait for the compiler.
             self._percent = 50
@@ -72,8 +75,7 @@ class TowerViewer(Viewer):
         )
         keys = jax.random.split(luck, self.samples)
         imagined = [
-            _film(self._believed, *drawn, state.question)
-            for drawn in zip(keys, towers, strict=False)
+            film_belief(*drawn, state.question) for drawn in zip(keys, towers, strict=False)
         ]
         return _Films(jax.device_get(imagined), real)
 

@@ -20,16 +20,18 @@ from beliefgym.agents.tower.chains import Pace, Views, sweep
 from beliefgym.cli.main import main
 from beliefgym.demos.play import Game, PlayPlan
 from beliefgym.demos.session import Session
+from beliefgym.demos.tower import _film
 from beliefgym.envs import make_task
 from beliefgym.envs.blocks.scenes import read_scenes
 from beliefgym.envs.canvas import pygame
 from beliefgym.envs.tower.task import ANSWER, LOOK, brier_reward
 from beliefgym.world_models import Evidence
 from beliefgym.world_models.blocks.batches import narrowest_gaps
+from beliefgym.world_models.blocks.dynamics import release, run
 from beliefgym.world_models.tower import questions
 from beliefgym.world_models.tower.model import as_image, pixel_fits
 from beliefgym.world_models.tower.stacking import SLOTS, Stacking, no_blocks
-from beliefgym.world_models.trees import take
+from beliefgym.world_models.trees import bind, take
 
 pytestmark = pytest.mark.xdist_group("tower")
 
@@ -173,6 +175,21 @@ def test_an_experiment_that_runs_out_of_slots_is_done_again_with_all(monkeypatch
     monkeypatch.setattr(questions, "USUAL_PAIRS", 8)
     assert np.isnan(jax.jit(questions.try_out, static_argnums=4)(model, key, leaning, 0, 8))
     assert jax.jit(questions.settle)(model, key, leaning, 0)
+
+
+@pytest.mark.thorough
+def test_the_collapse_that_is_shown_is_the_one_that_was_scored():
+    def scored(model, *experiment):
+        boxes, forces = questions.set_up(model, *experiment)
+        return run(release(boxes, questions.USUAL_PAIRS), questions.DURATION, forces).boxes
+
+    env = gym.make("beliefgym/Tower-v0").unwrapped
+    for seed in range(30):
+        env.reset(seed=seed)
+        state = env.episode.state
+        experiment = jax.random.wrap_key_data(state.luck), state.tower, state.question
+        shown, real = (bind(f, env.task.model)(*experiment) for f in (_film, scored))
+        np.testing.assert_array_equal(shown.positions[-1], real.positions)
 
 
 @pytest.mark.thorough

@@ -69,9 +69,12 @@ def release(boxes: Boxes, slots: int | None = None, steps: ArrayLike | None = No
     )
 
 
-def run(motion: Motion, until: ArrayLike, forces: Forces = NO_FORCES) -> Motion:
-    """Simulate up to the time `until`, in seconds."""
+def run(
+    motion: Motion, until: ArrayLike, forces: Forces = NO_FORCES, pause: ArrayLike = np.inf
+) -> Motion:
+    """Simulate up to the time `until`, in seconds; or only to the spell that passes `pause`."""
     until = jnp.asarray(until, float)
+    end = jnp.minimum(until, pause)
     longest, steps = _spell_length(motion.boxes), motion.steps
 
     def one_spell(motion: Motion) -> Motion:
@@ -80,7 +83,7 @@ def run(motion: Motion, until: ArrayLike, forces: Forces = NO_FORCES) -> Motion:
         time = jnp.where(spells > 1, later.time, until)
         return later._replace(time=jnp.where(motion.time < 0, 0.0, time))
 
-    motion = jax.lax.while_loop(lambda now: (now.time < until) & ~now.overflowed, one_spell, motion)
+    motion = jax.lax.while_loop(lambda now: (now.time < end) & ~now.overflowed, one_spell, motion)
     positions = jnp.where(motion.overflowed, jnp.nan, motion.boxes.positions)
     return motion._replace(boxes=motion.boxes.replace(positions=positions), steps=steps)
 
@@ -95,10 +98,14 @@ def film(motion: Motion, times: Float[ArrayLike, " frames"], forces: Forces = NO
     return jax.lax.scan(frame, motion, jnp.asarray(times, float))[1]
 
 
-def spell_ends(boxes: Boxes, duration: float, frames: int) -> Float[Array, " frames"]:
-    """Nearly even times, at which a `film` takes the very spells that one `run` would."""
-    spells = jnp.ceil(duration / _spell_length(boxes) - 1e-3)
-    return duration * jnp.round(spells * np.arange(1, frames + 1) / frames) / spells
+def replay(motion: Motion, until: float, frames: int, forces: Forces = NO_FORCES) -> Boxes:
+    """Nearly even frames of one `run`. A `film` rounds otherwise, which a collapse magnifies."""
+
+    def frame(motion: Motion, pause: Array) -> tuple[Motion, Boxes]:
+        motion = run(motion, until, forces, pause)
+        return motion, motion.boxes
+
+    return jax.lax.scan(frame, motion, jnp.linspace(0, until, frames + 1)[1:])[1]
 
 
 def steps_needed(boxes: Boxes) -> Int[Array, ""]:
