@@ -72,12 +72,17 @@ def leading_size(tree: Any) -> int:
     return jax.tree.leaves(tree)[0].shape[0]
 
 
+def chunked(indices: Int[np.ndarray, " n"], size: int) -> Int[np.ndarray, "chunks size"]:
+    """The last chunk is filled up with its last index, so that one shape is compiled."""
+    return np.pad(indices, (0, -len(indices) % size), mode="edge").reshape(-1, size)
+
+
 def map_in_chunks(function: Callable[[Tree], Array], batch: Tree, size: int) -> Array:
     """A function of a whole batch, applied to `size` of it at a time so as to stay in the cache."""
     if (count := leading_size(batch)) <= size:
         return function(batch)
-    chunks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
-    return jax.lax.collapse(jax.lax.map(function, take(batch, chunks)), 0, 2)[:count]
+    chunks = take(batch, chunked(np.arange(count), size))
+    return jax.lax.collapse(jax.lax.map(function, chunks), 0, 2)[:count]
 
 
 def bind(function: Callable[..., Any], tree: Any, is_tiny: bool = False) -> Callable[..., Any]:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from beliefgym.errors import InputError, require_number
 
-from ..trees import take
+from ..trees import chunked, take
 from ..xla import usable_cores
 from .bodies import NO_FORCES, Forces
 from .boxes import Boxes
@@ -49,7 +49,7 @@ def simulate(scenes: Boxes, duration: float = 2.0, forces: Forces = NO_FORCES) -
         # The scenes of a chunk take the same number of steps.
         size = _chunk_size(slots)
         groups = (waiting[rungs[waiting] == rung] for rung in np.unique(rungs[waiting]))
-        chunks = [chunk for group in groups for chunk in _chunked(group, size)]
+        chunks = [chunk for group in groups for chunk in chunked(group, size)]
 
         def run_chunk(chunk: np.ndarray, slots: int = slots) -> np.ndarray:
             after, overflowed = _run(
@@ -130,15 +130,10 @@ def _chunk_size(slots: int) -> int:
     return (size if size > 2 else 1) if jax.default_backend() == "cpu" else 64 * size
 
 
-def _chunked(indices: Int[np.ndarray, " scenes"], size: int) -> Int[np.ndarray, "chunks size"]:
-    """The last chunk is filled up with its last scene, so that one shape is compiled."""
-    return np.pad(indices, (0, -len(indices) % size), mode="edge").reshape(-1, size)
-
-
 def _in_chunks(job: Callable[[Boxes], Array], scenes: Boxes, size: int) -> np.ndarray:
     if not (count := len(scenes.masses)):
         return np.zeros(0, bool)
-    chunks = _chunked(np.arange(count), size)
+    chunks = chunked(np.arange(count), size)
     return np.concatenate(_on_every_core(lambda at: np.asarray(job(take(scenes, at))), chunks))[
         :count
     ]
